@@ -1,0 +1,128 @@
+import type { Unchecked } from '../domain/finding.ts';
+import type { KubeObject } from '../domain/kube.ts';
+import type { Reach } from '../domain/reach.ts';
+
+export interface ResourceType {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+  /** False for custom and aggregated resources, which take no strategic merge patch. */
+  builtIn: boolean;
+  subresources: string[];
+}
+
+export interface Address {
+  type: ResourceType;
+  namespace?: string;
+  name: string;
+}
+
+export type PatchType = 'strategic' | 'merge' | 'json' | 'apply';
+
+/** Plain JSON, sent as it stands. */
+export type WriteRequest = Address & { subresource?: string } & (
+    | { verb: 'create'; body: unknown }
+    | { verb: 'patch'; patchType: PatchType; body: unknown; force?: boolean }
+    /** The body is DeleteOptions. */
+    | { verb: 'delete'; body: unknown }
+  );
+
+export interface WriteResult {
+  object: KubeObject;
+  /** The API server's Warning headers. */
+  warnings: string[];
+}
+
+export interface ListQuery {
+  /** Absent: every namespace in reach. */
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export interface LogQuery {
+  namespace: string;
+  pod: string;
+  container: string;
+  previous?: boolean;
+  sinceSeconds?: number;
+  tailLines?: number;
+}
+
+/** The API server answered with an error. Anything else thrown by a request means that no answer came. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    /** The Status object's `reason` and `details.causes`. */
+    readonly reason = '',
+    readonly causes: { reason?: string; message?: string; field?: string }[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** Cached objects, unmasked. A kind is its name (`Pod`), or `Kind.group` for custom resources. */
+export interface Snapshot {
+  cluster: string;
+  kinds(): string[];
+  list<T extends KubeObject = KubeObject>(kind: string, namespace?: string): readonly T[];
+  /** `unknown` when the kind could not be read or the object is out of reach. */
+  find<T extends KubeObject = KubeObject>(
+    kind: string,
+    namespace: string | undefined,
+    name: string,
+  ): T | 'missing' | 'unknown';
+  /** Whether `list` holds every such object, so that finding none means there is none. */
+  isComplete(kind: string, namespace?: string): boolean;
+  unchecked: Unchecked[];
+}
+
+/** A cluster as one run may see it, and the only way tools reach one. Out of reach throws a `Refusal`. */
+export interface ClusterView {
+  name: string;
+  reach: Reach;
+  /** Takes what kubectl takes, in any letter case: `deploy`, `Deployment`, `certificates.cert-manager.io`. */
+  resolveType(kind: string, apiVersion?: string): Promise<ResourceType>;
+  /** Every type that can be listed, at its preferred version. */
+  types(): Promise<ResourceType[]>;
+  /** Live and unmasked. Undefined only when the API server says that the object does not exist. */
+  get<T extends KubeObject = KubeObject>(address: Address): Promise<T | undefined>;
+  /** Live and unmasked, read page by page as it is consumed. */
+  list<T extends KubeObject = KubeObject>(type: ResourceType, query?: ListQuery): AsyncIterable<T>;
+  /** Unmasked chunks of log text. */
+  logs(query: LogQuery): AsyncIterable<string>;
+  /** Always validates fields strictly. Never retries. */
+  write(request: WriteRequest, options: { dryRun: boolean }): Promise<WriteResult>;
+  snapshot(): Promise<Snapshot>;
+}
+
+export interface ObjectChange {
+  /** The snapshot's name for the kind. */
+  kind: string;
+  /** Absent for a creation. */
+  before?: KubeObject;
+  /** Absent for a deletion. */
+  after?: KubeObject;
+}
+
+export interface Cluster {
+  name: string;
+  view(reach: Reach, signal?: AbortSignal): ClusterView;
+  /** Starts the watch cache if need be. The first list is no change; a relist gives only real differences. */
+  onChange(listener: (change: ObjectChange) => void): () => void;
+  /** Adds a kind to those that the cache watches. */
+  watchKind(kind: string): Promise<void>;
+  /** Why the cache is out of touch with the cluster, or undefined while it is current. */
+  outage(): { since: Date; reason: string } | undefined;
+  close(): Promise<void>;
+}
+
+/** The kubeconfig's contexts, or the one cluster that this process runs in. Connects on first use. */
+export interface Clusters {
+  names: string[];
+  current: string;
+  get(name: string): Cluster;
+  close(): Promise<void>;
+}

@@ -1,0 +1,73 @@
+import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core';
+
+/** The database or an open transaction. Inside a transaction use only its own handle: PGlite has one connection. */
+export type Database = PgDatabase<PgQueryResultHKT>;
+
+export interface Cipher {
+  /** Encrypts a JSON value, keeping its exact text. */
+  seal(value: unknown): string;
+  open<T>(sealed: string): T;
+  /** A keyed digest, for signed links and for comparing secrets without storing them. */
+  sign(text: string): string;
+}
+
+/** Hints between processes that a row changed. One can be lost, so listeners also poll. */
+export interface Signals {
+  /** Given a transaction, it is delivered on commit. */
+  send(db: Database, topic: string, id: string): Promise<void>;
+  on(topic: string, listener: (id: string) => void): () => void;
+}
+
+export type QueueName = 'inbox' | 'observe' | 'analyse' | 'act' | 'feedback' | 'recommend';
+
+export interface Schedule {
+  id: string;
+  /** Five-field cron. */
+  cron: string;
+  timeZone: string;
+}
+
+export interface Job {
+  /** The id given to `add`, or the schedule's. */
+  id: string;
+  /** For a scheduled job, the time it was meant for. */
+  intendedAt?: Date;
+}
+
+/** Jobs carry only a row's id and may run twice. A failed job is logged and dropped: the sweeper adds it again. */
+export interface Queues {
+  /**
+   * Never inside a transaction. Does nothing if the id already waits; if it is running, it runs again afterwards.
+   * Background jobs yield to the others.
+   */
+  add(queue: QueueName, id: string, options?: { delayMs?: number; background?: boolean }): Promise<void>;
+  work(queue: QueueName, concurrency: number, handle: (job: Job) => Promise<void>): void;
+  /** Makes the queue's job schedulers exactly these, restoring any whose next job was lost. */
+  reconcileSchedules(queue: QueueName, schedules: Schedule[]): Promise<void>;
+  backlog(queue: QueueName): Promise<{ waiting: number; active: number; oldestWaitingAt?: Date }>;
+  /** Takes no more jobs, and waits for those in progress. */
+  stopWorking(): Promise<void>;
+}
+
+export interface Lease {
+  /** Aborts when the lease is lost. */
+  signal: AbortSignal;
+  /** Throws unless this fencing number still holds; in a transaction, it keeps holding until the commit. */
+  assertHeld(db: Database): Promise<void>;
+}
+
+export interface Leases {
+  /** Runs `work` while renewing the lease, then frees it. False, at once, if someone else holds it. */
+  withLease(name: string, work: (lease: Lease) => Promise<void>): Promise<boolean>;
+  /** Keeps competing for the lease, and runs `work` whenever it is won, until `stop` aborts (as the lease's signal then does). */
+  lead(name: string, stop: AbortSignal, work: (lease: Lease) => Promise<void>): Promise<void>;
+}
+
+export interface Store {
+  db: Database;
+  cipher: Cipher;
+  signals: Signals;
+  queues: Queues;
+  leases: Leases;
+  close(): Promise<void>;
+}

@@ -1,0 +1,2 @@
+export * from './tables/history.ts';
+export * from './tables/leases.ts';

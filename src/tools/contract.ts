@@ -1,0 +1,69 @@
+import type { z } from 'zod';
+import type { ClusterView } from '../cluster/contract.ts';
+import type { Preview, Verdict } from '../domain/change.ts';
+
+export interface ToolContext {
+  cluster: ClusterView;
+  signal: AbortSignal;
+}
+
+interface ToolBase<Input> {
+  name: string;
+  /** For the model, and sent with every request: short and exact. */
+  description: string;
+  input: z.ZodType<Input>;
+  /** What the cluster must allow, for people: "patch on the workload". */
+  permission: string;
+}
+
+export interface ReadTool<Input = unknown> extends ToolBase<Input> {
+  access: 'read';
+  /** Compact, bounded text that says what it left out. */
+  run(input: Input, context: ToolContext): Promise<string>;
+}
+
+export interface WriteTool<Input = unknown, Request = unknown> extends ToolBase<Input> {
+  access: 'write';
+  /** True if every use is destructive, so that it can never be automatic. */
+  destructive?: boolean;
+  writer: Writer<Request>;
+  /** Freezes the call into plain JSON, timestamps and generated names included. Changes nothing. */
+  plan(input: Input, context: ToolContext): Promise<Request>;
+  /** The input as it may be shown, where general redaction cannot tell what is secret. */
+  maskInput?(input: Input): unknown;
+}
+
+export type Tool = ReadTool | WriteTool;
+
+export interface Previewed<Basis = unknown> {
+  preview: Preview;
+  /** Equal for two previews exactly when both would make the same unmasked change to the same object. */
+  fingerprint: string;
+  /** The precondition and the state before, as plain JSON. Stored encrypted. */
+  basis: Basis;
+}
+
+/** The write's precondition no longer held, so nothing was written: preview again. */
+export class PreconditionFailed extends Error {}
+
+/**
+ * Carries out the requests of a family of write tools. Requests, bases and receipts are plain JSON.
+ * A `Refusal` means that nothing was written; after any other error from `apply`, `settle` finds out.
+ */
+export interface Writer<Request = unknown, Basis = unknown, Receipt = unknown> {
+  /** Refuses a request that would fail, or would change nothing. */
+  preview(request: Request, context: ToolContext): Promise<Previewed<Basis>>;
+  /** One request that makes both edits to one object; refuses where they cannot be one. */
+  merge?(earlier: Request, later: Request, context: ToolContext): Promise<Request>;
+  apply(request: Request, basis: Basis, context: ToolContext): Promise<Receipt>;
+  /** Reads whether a write that was cut off took place. */
+  settle(
+    request: Request,
+    basis: Basis,
+    context: ToolContext,
+  ): Promise<{ receipt: Receipt } | 'not_applied' | 'unknown'>;
+  /** One look, which never waits. The caller repeats it, and decides when waiting has lasted too long. */
+  verify(request: Request, receipt: Receipt, context: ToolContext): Promise<Verdict>;
+  /** The reverse request, only where it truly restores. */
+  undo(request: Request, receipt: Receipt): Request | undefined;
+}
