@@ -1,0 +1,129 @@
+import { isCredentialName, isHarmlessValue } from './credential-names.ts';
+import type { KubeObject } from './kube.ts';
+import { MASK, maskCredentials } from './redact-text.ts';
+
+export { MASK };
+
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** Shorter values would match ordinary text. */
+const MIN_SECRET_LENGTH = 6;
+const MAX_PASSES = 4;
+
+let secrets: string[] = [];
+let addedPatterns: RegExp[] = [];
+
+/** Exact values, such as this process's own keys, that `redact` masks wherever they appear. */
+export function registerSecrets(values: string[]): void {
+  const forms = values
+    .filter((value) => value.length >= MIN_SECRET_LENGTH && !MASK.includes(value))
+    .flatMap((value) => [value, encodeURIComponent(storable(value)), Buffer.from(value).toString('base64')]);
+  secrets = [...new Set([...secrets, ...forms])].sort((a, b) => b.length - a.length);
+}
+
+/** Replaces the patterns that an admin added to the built-in ones. */
+export function registerPatterns(patterns: RegExp[]): void {
+  addedPatterns = patterns.map((pattern) => new RegExp(pattern, `${pattern.flags.replace(/[gy]/g, '')}g`));
+}
+
+function storable(text: string): string {
+  return text.replaceAll('\0', '').replace(/\p{Surrogate}/gu, '\ufffd');
+}
+
+function maskOnce(text: string): string {
+  const known = secrets.reduce((result, secret) => result.replaceAll(secret, MASK), text);
+  return addedPatterns.reduce(
+    (result, pattern) =>
+      result
+        .split(MASK)
+        .map((part) => part.replace(pattern, (match) => match && MASK))
+        .join(MASK),
+    maskCredentials(known),
+  );
+}
+
+/** A mask can end a word and so lay bare another credential, hence the further passes. */
+function redactProse(text: string): string {
+  let current = storable(text);
+  for (let pass = 0; pass < MAX_PASSES; pass++) {
+    const next = maskOnce(current);
+    if (next === current) break;
+    current = next;
+  }
+  return current;
+}
+
+/** Masks credentials in free text and makes it storable (no NUL, no lone surrogate). Idempotent, linear time. */
+export function redact(text: string): string {
+  const prose = redactProse(text);
+  if (!/^\s*(?:\{\s*"|\[\s*["{[])/.test(text)) return prose;
+  try {
+    // JSON is masked by its structure, so that it stays JSON.
+    const value: unknown = JSON.parse(text);
+    const masked = redactJson(value);
+    if (prose === text && JSON.stringify(masked) === JSON.stringify(value)) return text;
+    const body = text.trimEnd();
+    return JSON.stringify(masked, null, body.includes('\n') ? 2 : 0) + text.slice(body.length);
+  } catch {
+    return prose;
+  }
+}
+
+function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Date);
+}
+
+function redactNamed(name: string, value: unknown): unknown {
+  if (name === LAST_APPLIED && value) return MASK;
+  if (!isCredentialName(name)) return redactJson(value);
+  if (Array.isArray(value)) return value.map((item) => redactNamed(name, item));
+  const isText = typeof value === 'string' || typeof value === 'number';
+  return isText && !isHarmlessValue(name, String(value)) ? MASK : redactJson(value);
+}
+
+function redactItem(item: unknown, index: number, items: unknown[]): unknown {
+  const before = items[index - 1];
+  const followsFlag =
+    typeof before === 'string' && /^--?[\w.-]+$/.test(before) && typeof item === 'string' && !item.startsWith('-');
+  return followsFlag ? redactNamed(before, item) : redactJson(item);
+}
+
+/** Keeps the keys. A null stays, because in a patch it removes the key. */
+function maskValues(data: unknown): unknown {
+  if (!isRecord(data)) return data && MASK;
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, value === null ? null : MASK]));
+}
+
+function redactField(record: Record<string, unknown>, key: string): unknown {
+  const value = record[key];
+  if ((key === 'data' || key === 'stringData') && record.kind === 'Secret') return maskValues(value);
+  if (key === 'value' && typeof record.name === 'string') return redactNamed(record.name, value);
+  if (key === 'value' && typeof record.path === 'string') return redactNamed(record.path, value);
+  if (key === 'items' && record.kind === 'SecretList' && Array.isArray(value)) {
+    return value.map((item) => redactJson({ ...item, kind: 'Secret' }));
+  }
+  return redactNamed(key, value);
+}
+
+/** `redact` on every string of a JSON value; values under credential-like keys are masked whole. */
+export function redactJson<T>(value: T): T {
+  if (typeof value === 'string') return redact(value) as T;
+  if (Array.isArray(value)) return value.map(redactItem) as T;
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(Object.keys(value).map((key) => [redactProse(key), redactField(value, key)])) as T;
+}
+
+/** A copy that is safe to show: Secret values, credentials in env values and the last-applied annotation masked. */
+export function redactObject<T extends KubeObject>(object: T): T {
+  const masked = redactJson(object);
+  const { annotations } = masked.metadata;
+  if (object.kind !== 'Secret' || !annotations) return masked;
+  // Deployment tools keep their own copies of a Secret in annotations of their own naming.
+  const values = Object.values((object as { data?: Record<string, string | null> }).data ?? {})
+    .flatMap((encoded) => (encoded ? [encoded, Buffer.from(encoded, 'base64').toString()] : []))
+    .filter((value) => value.length >= MIN_SECRET_LENGTH);
+  for (const [key, text] of Object.entries(annotations)) {
+    if (values.some((value) => text?.includes(value))) annotations[key] = MASK;
+  }
+  return masked;
+}
