@@ -1,0 +1,12 @@
+import type { PgPool } from 'bullmq';
+import type { Database } from './contract.ts';
+
+/** What the store needs from a database, embedded or not. It is migrated by the time it is handed over. */
+export interface Engine {
+  db: Database;
+  /** For BullMQ: its schema is on the search path. */
+  queuePool: PgPool;
+  /** Listens until the engine is closed. */
+  listen(channel: string, deliver: (payload: string) => void): Promise<void>;
+  close(): Promise<void>;
+}

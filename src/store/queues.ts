@@ -1,0 +1,110 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Job as BullJob, Queue, Worker } from 'bullmq';
+import { describeError } from '../domain/errors.ts';
+import type { Logger } from '../domain/log.ts';
+import { redact } from '../domain/redact.ts';
+import type { Broker } from './broker.ts';
+import type { Job, QueueName, Queues } from './contract.ts';
+import { addRun, addTimer, type JobData, type JobKind, type JobQueue } from './jobs.ts';
+import { outageLogger } from './outage.ts';
+import { intendedTime, reconcileSchedules, repeatStrategy } from './schedules.ts';
+
+const QUEUE_NAMES: QueueName[] = ['inbox', 'observe', 'analyse', 'act', 'feedback', 'recommend'];
+/** How long a stopping worker may take to record its finished jobs. It would wait for ever for a server that is down. */
+const SIGN_OFF_MS = 2000;
+
+type StoredJob = BullJob<JobData, void, JobKind>;
+
+/** `lockMs` is how long a dead process keeps its jobs. */
+export async function openQueues(
+  broker: Broker,
+  lockMs: number,
+  log: Logger,
+): Promise<Queues & { close(): Promise<void> }> {
+  const report = outageLogger(log, 'The job queue reported an error');
+  const settings = { repeatStrategy };
+  const createQueue = (name: QueueName): JobQueue => {
+    const options = {
+      ...broker.producer,
+      settings,
+      defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
+      streams: { events: { maxLen: 100 } },
+    };
+    const queue: JobQueue = new Queue(name, options, broker.backend);
+    return queue.on('error', report);
+  };
+  const queues = Object.fromEntries(QUEUE_NAMES.map((name) => [name, createQueue(name)])) as Record<
+    QueueName,
+    JobQueue
+  >;
+  await Promise.all(Object.values(queues).map((queue) => queue.waitUntilReady()));
+
+  const workers: { close(): Promise<void> }[] = [];
+  const inProgress = new Set<Promise<void>>();
+
+  /** Never throws, so that no failure's text is stored with the job. */
+  async function run(name: QueueName, job: StoredJob, handle: (job: Job) => Promise<void>): Promise<void> {
+    const { id } = job.data;
+    try {
+      if (job.name === 'timer') await addRun(queues[name], job.data);
+      else await handle(job.name === 'scheduled' ? { id, intendedAt: intendedTime(String(job.id)) } : { id });
+    } catch (error) {
+      log.error({ queue: name, id, reason: redact(describeError(error)) }, 'A job failed');
+    }
+  }
+
+  async function stopWorking(): Promise<void> {
+    const closed = Promise.all(workers.map((worker) => worker.close()));
+    do {
+      await Promise.all(inProgress);
+      const waited = new AbortController();
+      await Promise.race([closed, sleep(SIGN_OFF_MS, undefined, waited)]).finally(() => waited.abort());
+    } while (inProgress.size > 0);
+  }
+
+  return {
+    add(name, id, { delayMs = 0, background } = {}): Promise<void> {
+      return delayMs > 0
+        ? addTimer(queues[name], { id, background }, delayMs)
+        : addRun(queues[name], { id, background });
+    },
+
+    work(name, concurrency, handle): void {
+      const track = (job: StoredJob): Promise<void> => {
+        const running = run(name, job, handle).finally(() => inProgress.delete(running));
+        inProgress.add(running);
+        return running;
+      };
+      const options = {
+        ...broker.consumer,
+        settings,
+        concurrency,
+        lockDuration: lockMs,
+        stalledInterval: Math.ceil(lockMs / 2),
+        runRetryDelay: 1000,
+      };
+      workers.push(new Worker(name, track, options, broker.backend).on('error', report));
+    },
+
+    reconcileSchedules: (name, schedules) => reconcileSchedules(queues[name], schedules),
+
+    async backlog(name): ReturnType<Queues['backlog']> {
+      const {
+        waiting = 0,
+        prioritized = 0,
+        active = 0,
+      } = await queues[name].getJobCounts('waiting', 'prioritized', 'active');
+      const firstInLine = await queues[name].getJobs(['waiting', 'prioritized'], 0, 0, true);
+      const dueTimes = firstInLine.filter(Boolean).map((job) => job.timestamp + (job.opts.delay ?? 0));
+      const oldestWaitingAt = dueTimes.length > 0 ? new Date(Math.min(...dueTimes)) : undefined;
+      return { waiting: waiting + prioritized, active, oldestWaitingAt };
+    },
+
+    stopWorking,
+
+    async close(): Promise<void> {
+      await stopWorking();
+      await Promise.all(Object.values(queues).map((queue) => queue.close()));
+    },
+  };
+}
