@@ -1,0 +1,158 @@
+import type { ClientOptions } from '@anthropic-ai/sdk';
+import { Refusal } from '../../domain/errors.ts';
+import type { Model } from '../../domain/model.ts';
+import { registerSecrets } from '../../domain/redact.ts';
+import type { ModelClient } from './contract.ts';
+import { quote, toModelError } from './errors.ts';
+import { streamReply } from './stream.ts';
+
+export type { ModelClient };
+
+type Env = Record<string, string | undefined>;
+type Connection = Pick<ModelClient, 'messages' | 'baseURL'>;
+
+/** Everything that one SDK client is made from. */
+interface Plan {
+  settings: object;
+  /** What to check when the service refuses the credentials. */
+  credentials: string;
+  connect(): Promise<Connection>;
+}
+
+const SDK_OPTIONS = {
+  // The SDK does not retry a broken stream, and obeys a retry-after of any length.
+  maxRetries: 0,
+  timeout: 90_000,
+  streamIdleTimeout: 120_000,
+  openTelemetry: false,
+  // Its own log would bypass masking.
+  logLevel: 'off',
+} satisfies ClientOptions;
+
+const CHECK_TIMEOUT_MS = 30_000;
+
+const connections = new Map<string, Promise<Connection>>();
+
+function read(env: Env, name: string): string | undefined {
+  return env[name]?.trim() || undefined;
+}
+
+function missing(what: string, mend: string): never {
+  throw new Refusal('invalid', `The model has no ${what}. ${mend}`);
+}
+
+function readKey(env: Env, name: string): string {
+  const key = read(env, name) ?? missing('key', `Set ${name} in Countersign's environment and restart it.`);
+  if (!/^[\x21-\x7e]+$/.test(key)) {
+    throw new Refusal('invalid', `${name} holds a space or a character that no key has. Copy the key again.`);
+  }
+  registerSecrets([key]);
+  return key;
+}
+
+function readBaseUrl(model: Model, env: Env, name: string): string | undefined {
+  const text = model.baseUrl ?? read(env, name);
+  if (text === undefined) return undefined;
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password && !url.search) return text;
+  throw new Refusal(
+    'invalid',
+    `${model.baseUrl ? "The model's base URL" : name} must be an http or https address with no user, password or ` +
+      'query. Put the key in an environment variable.',
+  );
+}
+
+/** A region becomes part of the host name that credentials are sent to. */
+function readRegion(model: Model, env: Env, name: string): string {
+  const region = model.region ?? read(env, name) ?? missing('region', `Give it one, or set ${name}.`);
+  if (/^[a-z0-9-]+$/i.test(region)) return region.toLowerCase();
+  throw new Refusal('invalid', "The model's region may hold only letters, digits and dashes. Correct it.");
+}
+
+function planAnthropic(model: Model, env: Env): Plan {
+  const keyName = model.apiKeyEnv ?? 'ANTHROPIC_API_KEY';
+  // Null, unlike undefined, keeps the SDKs from looking in process.env.
+  const settings = { apiKey: readKey(env, keyName), baseURL: readBaseUrl(model, env, 'ANTHROPIC_BASE_URL') ?? null };
+  return {
+    settings,
+    credentials: `the key in ${keyName}`,
+    async connect(): Promise<Connection> {
+      const { Anthropic } = await import('@anthropic-ai/sdk');
+      return new Anthropic({ ...SDK_OPTIONS, ...settings });
+    },
+  };
+}
+
+function planBedrock(model: Model, env: Env): Plan {
+  const awsRegion = readRegion(model, env, 'AWS_REGION');
+  const keyName = model.apiKeyEnv ?? 'AWS_BEARER_TOKEN_BEDROCK';
+  const apiKey = model.apiKeyEnv || read(env, keyName) ? readKey(env, keyName) : null;
+  const baseURL =
+    readBaseUrl(model, env, 'ANTHROPIC_BEDROCK_BASE_URL') ?? `https://bedrock-runtime.${awsRegion}.amazonaws.com`;
+  const awsAccessKey = read(env, 'AWS_ACCESS_KEY_ID');
+  const keyPair = awsAccessKey
+    ? {
+        awsAccessKey,
+        awsSecretKey: readKey(env, 'AWS_SECRET_ACCESS_KEY'),
+        awsSessionToken: read(env, 'AWS_SESSION_TOKEN') && readKey(env, 'AWS_SESSION_TOKEN'),
+      }
+    : undefined;
+  const options = { ...SDK_OPTIONS, awsRegion, apiKey, baseURL };
+  return {
+    settings: { ...options, ...keyPair },
+    credentials: apiKey ? `the key in ${keyName}` : 'the AWS credentials (bedrock:InvokeModelWithResponseStream)',
+    async connect(): Promise<Connection> {
+      const { AnthropicBedrock } = await import('@anthropic-ai/bedrock-sdk');
+      return keyPair ? new AnthropicBedrock({ ...options, ...keyPair }) : new AnthropicBedrock(options);
+    },
+  };
+}
+
+function planVertex(model: Model, env: Env): Plan {
+  const projectId =
+    model.project ??
+    read(env, 'ANTHROPIC_VERTEX_PROJECT_ID') ??
+    missing('Google Cloud project', 'Give it one, or set ANTHROPIC_VERTEX_PROJECT_ID.');
+  const region = readRegion(model, env, 'CLOUD_ML_REGION');
+  const baseURL = readBaseUrl(model, env, 'ANTHROPIC_VERTEX_BASE_URL') ?? null;
+  const keyFilename = read(env, 'GOOGLE_APPLICATION_CREDENTIALS');
+  return {
+    settings: { projectId, region, baseURL, keyFilename },
+    credentials: 'the Google credentials (GOOGLE_APPLICATION_CREDENTIALS or workload identity; roles/aiplatform.user)',
+    async connect(): Promise<Connection> {
+      const { AnthropicVertex } = await import('@anthropic-ai/vertex-sdk');
+      const { GoogleAuth } = await import('google-auth-library');
+      const auth = new GoogleAuth({ keyFilename, projectId, scopes: 'https://www.googleapis.com/auth/cloud-platform' });
+      // Left to the SDK, one failed look-up would fail every later request too.
+      const authClient = await auth.getClient();
+      return new AnthropicVertex({ ...SDK_OPTIONS, projectId, region, baseURL, authClient });
+    },
+  };
+}
+
+const PLANNERS = { anthropic: planAnthropic, bedrock: planBedrock, vertex: planVertex };
+
+/** Where `env` holds no credentials for Bedrock or Vertex, the cloud's own chain looks for them. */
+export async function connectModel(model: Model, env: Env): Promise<ModelClient> {
+  const { settings, credentials, connect } = PLANNERS[model.provider](model, env);
+  const key = JSON.stringify([model.provider, settings]);
+  const connection = connections.get(key) ?? connect();
+  connections.set(key, connection);
+  try {
+    const { messages, baseURL } = await connection;
+    return { messages, baseURL, credentials, modelId: model.modelId, thinking: model.thinking };
+  } catch (error) {
+    connections.delete(key);
+    throw new Refusal('invalid', `Could not set up the model (${quote(error)}). Check ${credentials}.`);
+  }
+}
+
+/** Asks for one token, in the way that runs do. */
+export async function checkModel(client: ModelClient): Promise<void> {
+  const outcome = await streamReply(
+    client,
+    { max_tokens: 1, messages: [{ role: 'user', content: 'Hi' }] },
+    AbortSignal.timeout(CHECK_TIMEOUT_MS),
+  );
+  if ('error' in outcome) throw new Refusal('invalid', toModelError(outcome.error, client).message);
+}

@@ -1,0 +1,35 @@
+import type { ContentBlockParam, ToolResultBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import type { CallResult, ModelCall } from './contract.ts';
+
+export interface Message {
+  role: 'user' | 'assistant';
+  content: ContentBlockParam[];
+}
+
+/** On the high side for prose, about right for YAML and logs. */
+const CHARACTERS_PER_TOKEN = 3;
+
+export function estimateTokens(...values: unknown[]): number {
+  return Math.ceil(values.reduce<number>((sum, value) => sum + JSON.stringify(value).length, 0) / CHARACTERS_PER_TOKEN);
+}
+
+/** The API refuses blank text and unpaired surrogates; once stored, either would fail every later request. */
+function sendable(text: string): string {
+  return text.trim() ? text.replace(/\p{Surrogate}/gu, '\ufffd') : '(empty)';
+}
+
+export function textMessage(role: Message['role'], text: string): Message {
+  return { role, content: [{ type: 'text', text: sendable(text) }] };
+}
+
+export function resultBlock({ id }: ModelCall, { text, isError }: CallResult): ToolResultBlockParam {
+  return { type: 'tool_result', tool_use_id: id, content: sendable(text), ...(isError && { is_error: true }) };
+}
+
+export function textOf(blocks: ContentBlockParam[]): string {
+  return blocks.map((block) => (block.type === 'text' ? block.text : '')).join('');
+}
+
+export function callsOf(blocks: ContentBlockParam[]): ModelCall[] {
+  return blocks.filter((block) => block.type === 'tool_use').map(({ id, name, input }) => ({ id, tool: name, input }));
+}
