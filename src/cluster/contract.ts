@@ -10,6 +10,8 @@ export interface ResourceType {
   /** False for custom and aggregated resources, which take no strategic merge patch. */
   builtIn: boolean;
   subresources: string[];
+  /** Set by discovery. False for computed resources, such as metrics. */
+  watchable?: boolean;
 }
 
 export interface Address {
@@ -39,6 +41,8 @@ export interface ListQuery {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  /** Objects per request. Larger pages are faster and take more memory. */
+  pageSize?: number;
 }
 
 export interface LogQuery {
@@ -83,6 +87,8 @@ export interface Snapshot {
 export interface ClusterView {
   name: string;
   reach: Reach;
+  /** The kubeconfig context's namespace: where to look when listing the whole cluster is not permitted. */
+  homeNamespace?: string;
   /** Takes what kubectl takes, in any letter case: `deploy`, `Deployment`, `certificates.cert-manager.io`. */
   resolveType(kind: string, apiVersion?: string): Promise<ResourceType>;
   /** Every type that can be listed, at its preferred version. */

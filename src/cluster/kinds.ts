@@ -1,15 +1,24 @@
+import type { Unchecked } from '../domain/finding.ts';
 import type { ResourceType } from './contract.ts';
 
-function builtIn(apiVersion: string, namespaced: boolean, kinds: string[]): ResourceType[] {
-  return kinds.map((kind) => {
-    const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/s$/, 'se')}s`;
-    return { apiVersion, kind, plural, namespaced, builtIn: true, subresources: [] };
-  });
+function builtInType(apiVersion: string, namespaced: boolean, kind: string): ResourceType {
+  const plural = `${kind.toLowerCase().replace(/s$/, 'se').replace(/y$/, 'ie')}s`;
+  return { apiVersion, kind, plural, namespaced, builtIn: true, subresources: [] };
 }
+
+function builtIn(apiVersion: string, namespaced: boolean, kinds: string[]): ResourceType[] {
+  return kinds.map((kind) => builtInType(apiVersion, namespaced, kind));
+}
+
+export const POD = builtInType('v1', true, 'Pod');
+export const EVENT = builtInType('v1', true, 'Event');
+export const DEFINITION = builtInType('apiextensions.k8s.io/v1', false, 'CustomResourceDefinition');
 
 /** The built-in kinds of a snapshot. Their addresses are stable, so reading them need not wait for discovery. */
 export const SNAPSHOT_TYPES: ResourceType[] = [
-  ...builtIn('v1', true, ['Pod', 'Event', 'Service', 'ConfigMap', 'ServiceAccount', 'PersistentVolumeClaim']),
+  POD,
+  EVENT,
+  ...builtIn('v1', true, ['Service', 'ConfigMap', 'ServiceAccount', 'PersistentVolumeClaim']),
   ...builtIn('apps/v1', true, ['ReplicaSet', 'Deployment', 'StatefulSet', 'DaemonSet', 'ControllerRevision']),
   ...builtIn('v1', true, ['ResourceQuota', 'LimitRange']),
   ...builtIn('v1', false, ['Node', 'Namespace', 'PersistentVolume']),
@@ -42,3 +51,34 @@ export function isBuiltIn(apiVersion: string): boolean {
 export function snapshotKind({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
   return isBuiltIn(apiVersion) ? kind : `${kind}.${groupOf(apiVersion)}`;
 }
+
+/** Of events, a snapshot holds only warnings. */
+export function snapshotFields(type: ResourceType): string | undefined {
+  return type === EVENT ? 'type=Warning' : undefined;
+}
+
+const MAX_CUSTOM_KINDS = 100;
+export const MAX_OBJECTS_OF_A_CUSTOM_KIND = 2000;
+export const MAX_CUSTOM_OBJECTS = 10_000;
+
+export class TooManyObjects extends Error {
+  constructor() {
+    super(
+      `too many objects (the limits are ${MAX_OBJECTS_OF_A_CUSTOM_KIND} of a custom kind, ${MAX_CUSTOM_OBJECTS} in all)`,
+    );
+  }
+}
+
+/** The custom kinds that a snapshot holds. Those that report a status come first. */
+export function chooseCustomTypes(types: ResourceType[]): { chosen: ResourceType[]; leftOut: Unchecked[] } {
+  const rank = ({ subresources }: ResourceType): number => Number(subresources.includes('status'));
+  const ranked = types.filter(({ builtIn, watchable }) => !builtIn && watchable).sort((a, b) => rank(b) - rank(a));
+  const reason = `could not check: only ${MAX_CUSTOM_KINDS} custom kinds are read`;
+  return {
+    chosen: ranked.slice(0, MAX_CUSTOM_KINDS),
+    leftOut: ranked.slice(MAX_CUSTOM_KINDS).map((type) => ({ kind: snapshotKind(type), reason })),
+  };
+}
+
+/** What `unchecked` calls the custom kinds when not even their names could be read. */
+export const CUSTOM_KINDS = 'custom resources';

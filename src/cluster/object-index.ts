@@ -3,6 +3,8 @@ import type { KubeObject } from '../domain/kube.ts';
 /** The objects of one kind, by namespace and name. A list that was handed out never changes. */
 export class ObjectIndex {
   size = 0;
+  /** The object that was stored last. */
+  latest: KubeObject | undefined;
   private readonly byNamespace = new Map<string, Map<string, KubeObject>>();
   private readonly lists = new Map<string | undefined, KubeObject[]>();
 
@@ -26,6 +28,7 @@ export class ObjectIndex {
     const { namespace = '', name } = object.metadata;
     const objects = this.byNamespace.get(namespace) ?? new Map<string, KubeObject>();
     if (!objects.has(name)) this.size++;
+    this.latest = object;
     this.byNamespace.set(namespace, objects.set(name, object));
     this.forgetLists(namespace);
   }

@@ -15,6 +15,7 @@ export interface KindState {
 }
 
 export const ALL = '*';
+const NOT_READ = 'could not check: not read yet';
 
 class ScopedSnapshot implements Snapshot {
   readonly unchecked: Unchecked[];
@@ -60,7 +61,13 @@ class ScopedSnapshot implements Snapshot {
     const state = this.states.get(kind);
     if (!state) return [];
     const { namespaces } = this.scope.reach;
-    const places = !state.namespaced ? [undefined] : namespace || namespaces === '*' ? [namespace] : namespaces;
+    const places = !state.namespaced
+      ? [undefined]
+      : namespace
+        ? [namespace]
+        : namespaces === '*'
+          ? [undefined]
+          : namespaces;
     if (this.scope.isWholeCluster) return state.objects.list(places[0]);
     return [...new Set(places)].flatMap((place) => state.objects.list(place).filter((item) => this.admits(kind, item)));
   }
@@ -86,16 +93,18 @@ class ScopedSnapshot implements Snapshot {
     const { namespaces } = this.scope.reach;
     if (!state.namespaced && !this.scope.isWholeCluster) return [];
     const places = namespaces === '*' ? [ALL] : namespaces;
-    return places.flatMap((place) => {
-      const reason = problemIn(state, place);
-      return reason === undefined ? [] : [{ kind, ...(place === ALL ? {} : { namespace: place }), reason }];
-    });
+    const failing = places.filter((place) => problemIn(state, place) !== undefined);
+    return [...new Set(failing.map((place) => (state.problems.has(place) ? place : ALL)))].map((place) => ({
+      kind,
+      ...(place === ALL ? {} : { namespace: place }),
+      reason: problemIn(state, place) ?? NOT_READ,
+    }));
   }
 }
 
 function problemIn({ problems }: KindState, place: string): string | undefined {
   if (problems.has(place)) return problems.get(place);
-  return problems.has(ALL) ? problems.get(ALL) : 'could not check: not read';
+  return problems.has(ALL) ? problems.get(ALL) : NOT_READ;
 }
 
 /** Shows the part of `states` that is in scope. It copies nothing, so it costs the same on any size of cluster. */

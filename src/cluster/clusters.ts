@@ -1,0 +1,63 @@
+import { Refusal } from '../domain/errors.ts';
+import type { Logger } from '../domain/log.ts';
+import { clip } from '../domain/text.ts';
+import { WatchCache } from './cache.ts';
+import { Connection } from './connection.ts';
+import type { Cluster, Clusters } from './contract.ts';
+import { Discovery } from './discovery.ts';
+import { type KubeContext, readKubeconfig } from './kubeconfig.ts';
+import { DEFAULT_TIMING, type Timing } from './timing.ts';
+import { ScopedView } from './view.ts';
+
+export interface ClustersOptions {
+  /** The value of KUBECONFIG, which may list several files. */
+  kubeconfig?: string;
+  log: Logger;
+  timing?: Partial<Timing>;
+}
+
+function openCluster(context: KubeContext, timing: Timing, log: Logger): Cluster {
+  const connection = new Connection(context, timing.answerMs);
+  const parts = {
+    name: context.name,
+    homeNamespace: context.namespace,
+    connection,
+    discovery: new Discovery(connection),
+  };
+  const cache = new WatchCache({ ...parts, timing, log });
+  return {
+    name: context.name,
+    view: (reach, signal) => new ScopedView({ ...parts, cache }, reach, signal),
+    onChange: (listener) => cache.onChange(listener),
+    watchKind: (kind) => cache.watchKind(kind),
+    outage: () => cache.outage(),
+    close: () => {
+      cache.close();
+      return connection.close();
+    },
+  };
+}
+
+/** Reads the kubeconfig at once, and connects to a cluster when it is first used. */
+export function loadClusters({ kubeconfig, log, timing }: ClustersOptions): Clusters {
+  const { names, current, context } = readKubeconfig(kubeconfig);
+  const opened = new Map<string, Cluster>();
+  return {
+    names,
+    current,
+    get(name): Cluster {
+      if (!names.includes(name)) {
+        throw new Refusal(
+          'not_found',
+          `There is no cluster "${clip(name, 80)}". The kubeconfig has: ${names.join(', ')}.`,
+        );
+      }
+      const cluster = opened.get(name) ?? openCluster(context(name), { ...DEFAULT_TIMING, ...timing }, log);
+      opened.set(name, cluster);
+      return cluster;
+    },
+    async close(): Promise<void> {
+      await Promise.all([...opened.values()].map((cluster) => cluster.close()));
+    },
+  };
+}

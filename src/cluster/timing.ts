@@ -1,0 +1,12 @@
+export interface Timing {
+  /** How long the API server may take to answer, or pause in an answer. */
+  answerMs: number;
+  /** How long one watch lasts before it is renewed. A dead one is noticed a quarter later. */
+  watchMs: number;
+  /** The longest pause between attempts to reach a cluster. */
+  maxRetryMs: number;
+  /** How often a forbidden kind, and the list of kinds, are tried again. */
+  recheckMs: number;
+}
+
+export const DEFAULT_TIMING: Timing = { answerMs: 30_000, watchMs: 60_000, maxRetryMs: 15_000, recheckMs: 60_000 };
