@@ -5,6 +5,7 @@ import { migrate } from 'drizzle-orm/node-postgres/migrator';
 import pg from 'pg';
 import { describeError, Refusal } from '../domain/errors.ts';
 import type { Logger } from '../domain/log.ts';
+import type { Database } from './contract.ts';
 import type { Engine } from './engine.ts';
 import { migrateDatabase } from './migrate.ts';
 import { checkUrl, outageLogger, unreachable } from './outage.ts';
@@ -66,7 +67,7 @@ export async function openPostgres(url: string, log: Logger): Promise<Engine> {
   }
 
   return {
-    db: drizzle(pool),
+    db: databaseOver(pool),
     queuePool,
     listen,
     async close(): Promise<void> {
@@ -74,6 +75,18 @@ export async function openPostgres(url: string, log: Logger): Promise<Engine> {
       await Promise.all([pool, queuePool, ...listeners].map((connection) => connection.end()));
     },
   };
+}
+
+function databaseOver(pool: pg.Pool): Database {
+  const db = drizzle(pool);
+  // Drizzle's own never returns a client whose BEGIN failed, so each outage would shrink the pool for good.
+  db.transaction = async <Result>(...args: Parameters<typeof db.transaction<Result>>): Promise<Result> => {
+    const client = await pool.connect();
+    return drizzle(client)
+      .transaction(...args)
+      .finally(() => client.release());
+  };
+  return db;
 }
 
 /** Replicas that start together take turns; the lock ends with the connection. */
