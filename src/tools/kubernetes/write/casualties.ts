@@ -1,0 +1,152 @@
+import type { Address, ClusterView, ListQuery, ResourceType } from '../../../cluster/contract.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
+import { plural } from '../../../domain/text.ts';
+import { isIrreplaceable, type Stakes } from './danger.ts';
+import { field } from './fields.ts';
+import { addressOf, builtInKind } from './request.ts';
+
+const PARALLEL_LISTS = 8;
+const NAMES_SHOWN = 5;
+const CLAIM = 'PersistentVolumeClaim';
+
+/** What Kubernetes' own controllers make for an object. Any other kind may own anything. */
+const DEPENDANTS: Record<string, string[]> = {
+  Deployment: ['ReplicaSet', 'Pod', CLAIM],
+  ReplicaSet: ['Pod', CLAIM],
+  StatefulSet: ['Pod', CLAIM],
+  DaemonSet: ['Pod', CLAIM],
+  CronJob: ['Job', 'Pod', CLAIM],
+  Job: ['Pod', CLAIM],
+  Pod: [CLAIM],
+};
+/** Records that nobody would miss. */
+const UNLISTED = ['Event', 'Lease', 'Endpoints', 'EndpointSlice', 'ControllerRevision', 'PodMetrics'];
+/** Controllers replace these all the time, so another one does not make a deletion take more. */
+const REPLACEABLE = ['Pod', 'ReplicaSet', 'Job'];
+
+interface Found {
+  kind: string;
+  namespace?: string;
+  name: string;
+  uid: string;
+  owners: string[];
+  volume?: string;
+}
+
+interface Search {
+  found: Found[];
+  /** The kinds that could not be listed. */
+  unchecked: string[];
+}
+
+export async function deletionStakes(cluster: ClusterView, address: Address, live: KubeObject): Promise<Stakes> {
+  const kind = builtInKind(address);
+  const { found, unchecked } = await findCasualties(cluster, address, live);
+  const claims = [summarise(live), ...found].filter((object) => object.kind === CLAIM);
+  const volumes = await Promise.all(claims.map((claim) => describeVolumeOf(cluster, claim)));
+  const storage = [...volumes.flat(), ...(kind === 'PersistentVolume' ? describeVolume(live) : [])];
+  const deletesClaims =
+    field(live, 'spec.persistentVolumeClaimRetentionPolicy.whenDeleted') === 'Delete' &&
+    !!field<unknown[]>(live, 'spec.volumeClaimTemplates')?.length;
+  const unknown = unchecked.length > 0 ? [`Could not check for: ${unchecked.sort().join(', ')}`] : [];
+  const lasting = found.filter((object) => !REPLACEABLE.includes(object.kind) || object.owners.length === 0);
+  return {
+    danger: isIrreplaceable(address) || deletesClaims || claims.length > 0 ? 'type_name' : 'confirm',
+    casualties: [
+      ...describeByKind(found, address.namespace ?? (kind === 'Namespace' ? address.name : '')),
+      ...unknown,
+      ...storage,
+    ],
+    identity: [...lasting.map(({ uid }) => uid), ...storage].sort(),
+  };
+}
+
+async function findCasualties(cluster: ClusterView, address: Address, live: KubeObject): Promise<Search> {
+  const kind = builtInKind(address);
+  const { name, namespace } = address;
+  if (kind === 'Node')
+    return search(cluster, [await cluster.resolveType('Pod')], { fieldSelector: `spec.nodeName=${name}` });
+  const types = (await cluster.types()).filter((type) => !UNLISTED.includes(type.kind));
+  if (kind === 'CustomResourceDefinition') {
+    const defined = types.filter((type) => `${type.plural}.${type.apiVersion.split('/')[0]}` === name);
+    const result = await search(cluster, defined, {});
+    return defined.length > 0 ? result : { found: [], unchecked: [`objects of ${name}`] };
+  }
+  const namespaced = types.filter((type) => type.namespaced);
+  if (kind === 'Namespace') return search(cluster, namespaced, { namespace: name });
+  if (kind && !namespace) return { found: [], unchecked: [] };
+  const candidates = (namespace ? namespaced : types).filter((type) => DEPENDANTS[kind]?.includes(type.kind) ?? true);
+  const { found, unchecked } = await search(cluster, candidates, { namespace }, ({ owners }) => owners.length > 0);
+  return { found: descendantsOf(live.metadata.uid ?? '', found), unchecked };
+}
+
+async function search(
+  cluster: ClusterView,
+  types: ResourceType[],
+  query: ListQuery,
+  keep: (object: Found) => boolean = () => true,
+): Promise<Search> {
+  const result: Search = { found: [], unchecked: [] };
+  const queue = types.values();
+  const work = async (): Promise<void> => {
+    for (const type of queue) {
+      try {
+        for await (const object of cluster.list(type, query)) {
+          const summary = summarise(object);
+          if (keep(summary)) result.found.push(summary);
+        }
+      } catch {
+        result.unchecked.push(type.kind);
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: PARALLEL_LISTS }, work));
+  return result;
+}
+
+function summarise(object: KubeObject): Found {
+  const { name, namespace, uid = '', ownerReferences = [] } = object.metadata;
+  const owners = ownerReferences.map((owner) => owner.uid);
+  return { kind: object.kind, namespace, name, uid, owners, volume: field(object, 'spec.volumeName') };
+}
+
+/** The garbage collector takes an object once all its owners are gone. */
+function descendantsOf(uid: string, candidates: Found[]): Found[] {
+  const gone = new Set([uid]);
+  for (let known = 0; known < gone.size; ) {
+    known = gone.size;
+    for (const object of candidates) if (object.owners.every((owner) => gone.has(owner))) gone.add(object.uid);
+  }
+  return candidates.filter((object) => object.uid !== uid && gone.has(object.uid));
+}
+
+function describeByKind(found: Found[], home: string): string[] {
+  return [...new Set(found.map(({ kind }) => kind))].sort().map((kind) => {
+    const names = found
+      .filter((object) => object.kind === kind)
+      .map(({ namespace, name }) => (namespace && namespace !== home ? `${namespace}/${name}` : name));
+    const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : '';
+    const kinds = kind.endsWith('s') ? `${kind}es` : `${kind.replace(/(?<![aeiou])y$/, 'ie')}s`;
+    return `${plural(names.length, kind, kinds)}: ${names.sort().slice(0, NAMES_SHOWN).join(', ')}${more}`;
+  });
+}
+
+async function describeVolumeOf(cluster: ClusterView, { volume: name }: Found): Promise<string[]> {
+  if (!name) return [];
+  try {
+    const volume = await cluster.get(await addressOf(cluster, { kind: 'PersistentVolume', name }));
+    return volume ? describeVolume(volume) : [];
+  } catch {
+    return [`PersistentVolume ${name}: could not check its reclaim policy, so its data may be destroyed`];
+  }
+}
+
+function describeVolume(volume: KubeObject): string[] {
+  const policy = field(volume, 'spec.persistentVolumeReclaimPolicy');
+  const claim = field<{ namespace: string; name: string }>(volume, 'spec.claimRef');
+  const about = [field(volume, 'spec.capacity.storage'), claim && `claimed by ${claim.namespace}/${claim.name}`];
+  const fate = policy === 'Retain' ? 'its data is kept' : 'its data is destroyed';
+  return [
+    `PersistentVolume ${volume.metadata.name} (${about.filter(Boolean).join(', ')}) has reclaim policy ${policy}: ${fate}`,
+  ];
+}

@@ -1,0 +1,113 @@
+import type { Address } from '../../../cluster/contract.ts';
+import type { Danger } from '../../../domain/change.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
+import { plural } from '../../../domain/text.ts';
+import type { DryRun } from './dry-run.ts';
+import { diffFields, field, isMap } from './fields.ts';
+import { containerNames, podSpecOf } from './pod-spec.ts';
+import { type Basis, builtInKind, type ChangeRequest } from './request.ts';
+
+export interface Stakes {
+  danger: Danger;
+  casualties: string[];
+  /** The casualties without what comes and goes by itself, such as pod names. */
+  identity: string[];
+}
+
+const IRREPLACEABLE = ['Namespace', 'PersistentVolume', 'PersistentVolumeClaim', 'CustomResourceDefinition'];
+
+export function isIrreplaceable(address: Address): boolean {
+  return IRREPLACEABLE.includes(builtInKind(address));
+}
+
+type Names = (object: KubeObject) => unknown[];
+
+function itemsAt(dotted: string, key?: string): Names {
+  return (object) => {
+    const items = field(object, dotted);
+    if (!Array.isArray(items)) return isMap(items) ? Object.keys(items) : [];
+    return key ? items.map((item) => field(item, key) ?? '*') : items;
+  };
+}
+
+/** What an edit can take away: its noun, how to list them, and the one kind to which that applies. */
+const LOSSES: [noun: string, names: Names, kind?: string][] = [
+  ['Container', containerNames],
+  ['Volume', (object): string[] => podSpecOf(object)?.volumes?.map(({ name }) => name) ?? []],
+  ['Finalizer', itemsAt('metadata.finalizers')],
+  ['Key', itemsAt('data')],
+  ['Key', itemsAt('binaryData')],
+  ['Port', itemsAt('spec.ports', 'port'), 'Service'],
+  ['Host', itemsAt('spec.rules', 'host'), 'Ingress'],
+  ['Version', itemsAt('spec.versions', 'name'), 'CustomResourceDefinition'],
+  ['Subject', itemsAt('subjects', 'name')],
+];
+
+export function missingFrom<T>(these: T[], those: T[]): T[] {
+  const present = new Set(those);
+  return these.filter((name) => !present.has(name));
+}
+
+/** What a creation or an edit destroys. `takenOver` are the fields that a forced apply takes from their managers. */
+export function editStakes(request: ChangeRequest, run: DryRun, takenOver: string[]): Stakes {
+  const { address } = request;
+  const { before, after, live } = run;
+  if (!before || !after) return { danger: 'none', casualties: [], identity: [] };
+  const kind = builtInKind(address);
+  const changed = (dotted: string): boolean => diffFields(field(before, dotted), field(after, dotted)).length > 0;
+  const gained = (names: Names): unknown[] => missingFrom(names(after), names(before));
+  const claims = claimsDeletedByScaling(address, run);
+  const newOwner = gained(itemsAt('metadata.ownerReferences', 'uid')).length > 0;
+  const evicts: Names = (node) =>
+    field<{ key: string; effect: string }[]>(node, 'spec.taints')?.flatMap(({ key, effect }) =>
+      effect === 'NoExecute' ? [key] : [],
+    ) ?? [];
+  const casualties = [
+    changed('spec.replicas') &&
+      field(after, 'spec.replicas') === 0 &&
+      `Every pod stops (${plural(field<number>(before, 'spec.replicas') ?? 1, 'replica')} now)`,
+    ...LOSSES.filter(([, , only]) => !only || only === kind).flatMap(([noun, names]) =>
+      missingFrom(names(before), names(after)).map((name) => `${noun} ${name} is removed`),
+    ),
+    claims,
+    newOwner && 'It gets a new owner, and is deleted as soon as no owner of it exists',
+    kind === 'Service' && changed('spec.selector') && 'Pods that match only the old selector stop getting traffic',
+    kind === 'Service' &&
+      changed('spec.type') &&
+      field(before, 'spec.type') === 'LoadBalancer' &&
+      'Its load balancer and external address are released',
+    kind === 'DaemonSet' && changed('spec.template.spec.nodeSelector') && 'Pods stop on nodes that no longer match',
+    kind === 'Node' && gained(evicts).length > 0 && 'Pods that do not tolerate the new taint are evicted',
+    changed('spec.persistentVolumeReclaimPolicy') &&
+      field(after, 'spec.persistentVolumeReclaimPolicy') !== 'Retain' &&
+      "The volume's data is destroyed once it has no claim",
+    changed('immutable') && field(after, 'immutable') === true && 'Its data can never be edited again',
+    ...takenOver.map((conflict) => `Takes over ${conflict}`),
+  ].filter((line) => typeof line === 'string');
+
+  const releasesDeletion = !!live?.metadata.deletionTimestamp && changed('metadata.finalizers');
+  const destroysVolume = changed('spec.persistentVolumeReclaimPolicy') && field(live, 'status.phase') === 'Released';
+  const deletes = isIrreplaceable(address) && casualties.length > 0 && (newOwner || releasesDeletion || destroysVolume);
+  const needsConfirming = casualties.length > 0 || (request.verb === 'patch' && request.force);
+  const danger = claims || deletes ? 'type_name' : needsConfirming ? 'confirm' : 'none';
+  return { danger, casualties, identity: casualties };
+}
+
+/** Says which claims go, if the edit scales down a StatefulSet that deletes the claims of the pods it drops. */
+export function claimsDeletedByScaling(address: Address, { before, after }: Basis): string | undefined {
+  const templates = field<KubeObject[]>(after, 'spec.volumeClaimTemplates') ?? [];
+  const deletesClaims = field(after, 'spec.persistentVolumeClaimRetentionPolicy.whenScaled') === 'Delete';
+  if (builtInKind(address) !== 'StatefulSet' || !deletesClaims || templates.length === 0) return undefined;
+  const ordinals = (object: unknown): [number, number] => {
+    const start = field<number>(object, 'spec.ordinals.start') ?? 0;
+    return [start, start + (field<number>(object, 'spec.replicas') ?? 1)];
+  };
+  const [[start, end], [newStart, newEnd]] = [ordinals(before), ordinals(after)];
+  const dropped = Array.from({ length: end - start }, (_, index) => start + index).filter(
+    (ordinal) => ordinal < newStart || ordinal >= newEnd,
+  );
+  const names = dropped.flatMap((ordinal) =>
+    templates.map(({ metadata }) => `${metadata.name}-${address.name}-${ordinal}`),
+  );
+  return names.length > 0 ? `Deletes ${plural(names.length, 'PersistentVolumeClaim')}: ${names.join(', ')}` : undefined;
+}

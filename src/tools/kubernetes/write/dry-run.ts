@@ -1,0 +1,118 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ClusterView } from '../../../cluster/contract.ts';
+import { Refusal } from '../../../domain/errors.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
+import { MASK } from '../../../domain/redact.ts';
+import { essenceOf } from './essence.ts';
+import { describePath, field, holds, isMap, scalarsOf, valueAt } from './fields.ts';
+import { containsMask } from './mask.ts';
+import { type Basis, builtInKind, type ChangeRequest, describeAddress, mustGet } from './request.ts';
+import { Rejected, send } from './send.ts';
+
+const ATTEMPTS = 5;
+const DRY = { dryRun: true };
+
+export interface DryRun extends Basis {
+  /** The whole object, as `before` was taken from it. */
+  live?: KubeObject;
+  warnings: string[];
+}
+
+/** The object before and after the request, by the API server's own account. */
+export async function dryRun(cluster: ClusterView, request: ChangeRequest): Promise<DryRun> {
+  const authored = request.verb === 'create' || (request.verb === 'patch' && request.intent === 'patch');
+  if (authored && containsMask(request.body)) {
+    throw new Refusal(
+      'invalid',
+      `The request contains ${MASK}, which only stands for a hidden value. Leave that field out.`,
+    );
+  }
+  if (request.verb === 'create') {
+    const [first, second] = await Promise.all([send(cluster, request, {}, DRY), send(cluster, request, {}, DRY)]);
+    const after = essenceOf(agreed(first.object, second.object) as KubeObject);
+    return { after: withoutAllocations(request, undefined, after), warnings: first.warnings };
+  }
+  let live = await mustGet(cluster, request.address);
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const before = essenceOf(live);
+    checkExpectations(request, live, before);
+    // With no precondition here, a busy status cannot fail the preview.
+    const { object, warnings } = await send(cluster, request, { before }, DRY);
+    const moved = request.verb !== 'delete' && object.metadata.resourceVersion !== live.metadata.resourceVersion;
+    const seenUid = live.metadata.uid;
+    if (moved) live = await mustGet(cluster, request.address);
+    const { uid, resourceVersion, generation } = live.metadata;
+    if (moved && (uid !== seenUid || !isDeepStrictEqual(essenceOf(live), before))) continue;
+    const after = request.verb === 'delete' ? undefined : withoutAllocations(request, before, essenceOf(object));
+    return { uid, resourceVersion, generation, before, after, live, warnings };
+  }
+  throw new Refusal(
+    'conflict',
+    `${describeAddress(request.address)} keeps being edited. Try again when it has settled.`,
+  );
+}
+
+/** The fields that a forced apply takes from their managers. */
+export async function fieldsTakenOver(
+  cluster: ClusterView,
+  request: ChangeRequest,
+  { before }: Basis,
+): Promise<string[]> {
+  if (request.verb !== 'patch' || !request.force) return [];
+  try {
+    await send(cluster, { ...request, force: false }, { before }, DRY);
+    return [];
+  } catch (error) {
+    if (error instanceof Rejected && error.managerConflicts.length > 0) return error.managerConflicts.toSorted();
+    throw error;
+  }
+}
+
+function checkExpectations(request: ChangeRequest, live: KubeObject, before: KubeObject): void {
+  const name = describeAddress(request.address);
+  if ('uid' in request && request.uid !== live.metadata.uid) {
+    throw new Refusal(
+      'conflict',
+      `${name} has been replaced by another object of that name, so there is nothing to undo.`,
+    );
+  }
+  if (request.verb === 'delete' && live.metadata.deletionTimestamp) {
+    throw new Refusal('conflict', `${name} is already being deleted${describeFinalizers(live)}.`);
+  }
+  if (request.verb !== 'restore') return;
+  const moved = request.changes.filter(({ path, before: expected }) => !holds(before, { path, after: expected }));
+  if (moved.length > 0) {
+    const fields = moved.map(({ path }) => describePath(path)).join(', ');
+    throw new Refusal(
+      'conflict',
+      `${name} has been changed again since (${fields}), and an undo would overwrite that. Propose a new change instead.`,
+    );
+  }
+}
+
+export function describeFinalizers({ metadata }: KubeObject): string {
+  return metadata.finalizers?.length ? `, waiting for ${metadata.finalizers.join(', ')}` : '';
+}
+
+/** What two dry runs agree on. The rest, such as a Job's uid labels, is made up anew by the real write. */
+function agreed(first: unknown, second: unknown): unknown {
+  if (Array.isArray(first) && Array.isArray(second)) {
+    return first.map((item, index) => agreed(item, second[index])).filter((item) => item !== undefined);
+  }
+  if (!isMap(first)) return first === second ? first : undefined;
+  const entries = Object.entries(first).map(([key, item]) => [key, agreed(item, valueAt(second, [key]))]);
+  return Object.fromEntries(entries.filter(([, item]) => item !== undefined));
+}
+
+/** The addresses and node ports that a dry run gives a Service are not those that it will get. */
+function withoutAllocations(request: ChangeRequest, before: KubeObject | undefined, after: KubeObject): KubeObject {
+  if (builtInKind(request.address) !== 'Service') return after;
+  const chosen = new Set(scalarsOf([before, request]));
+  const holders = [after.spec, ...(field<unknown[]>(after, 'spec.ports') ?? [])].filter(isMap);
+  for (const holder of holders) {
+    for (const key of ['clusterIP', 'clusterIPs', 'healthCheckNodePort', 'nodePort']) {
+      if (!scalarsOf(holder[key]).every((value) => chosen.has(value))) delete holder[key];
+    }
+  }
+  return after;
+}

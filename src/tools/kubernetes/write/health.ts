@@ -1,0 +1,184 @@
+import type { V1DeploymentCondition, V1EndpointSlice } from '@kubernetes/client-node';
+import type { Address, ClusterView } from '../../../cluster/contract.ts';
+import type { Pod } from '../../../cluster/pod-status.ts';
+import type { Verdict } from '../../../domain/change.ts';
+import type { KubeObject, Typed, Wire } from '../../../domain/kube.ts';
+import { plural } from '../../../domain/text.ts';
+import { field } from './fields.ts';
+import { builtInKind, listAll } from './request.ts';
+import { isOwnedBy, listSelected, revisionsOf } from './revisions.ts';
+
+type Condition = Wire<V1DeploymentCondition>;
+
+/** A first failed pull or exit may pass; by these states the kubelet has tried and given up for now. */
+const PLAIN_FAILURES = [
+  'CrashLoopBackOff',
+  'ImagePullBackOff',
+  'InvalidImageName',
+  'ErrImageNeverPull',
+  'CreateContainerConfigError',
+  'CreateContainerError',
+  'RunContainerError',
+];
+
+const IN_EFFECT: Verdict = { state: 'done', detail: 'The change is in effect' };
+
+export async function healthOf(
+  cluster: ClusterView,
+  address: Address,
+  live: KubeObject,
+  progressJudgedAt?: string,
+): Promise<Verdict> {
+  switch (builtInKind(address)) {
+    case 'Deployment':
+    case 'StatefulSet':
+    case 'DaemonSet':
+    case 'ReplicaSet':
+      return rolloutHealth(cluster, live, progressJudgedAt);
+    case 'Job':
+      return jobHealth(cluster, live);
+    case 'Pod':
+      return podHealth(live as Pod);
+    case 'Service':
+      return serviceHealth(cluster, live);
+    default:
+      return IN_EFFECT;
+  }
+}
+
+function conditionOf(object: KubeObject, type: string): Condition | undefined {
+  const conditions = field<Condition[]>(object, 'status.conditions');
+  return Array.isArray(conditions) ? conditions.find((condition) => condition.type === type) : undefined;
+}
+
+export function progressOf(object: KubeObject): Condition | undefined {
+  return conditionOf(object, 'Progressing');
+}
+
+function countPods(workload: KubeObject): Record<'wanted' | 'total' | 'updated' | 'available' | 'heldBack', number> {
+  const count = (name: string): number => field<number>(workload, name) ?? 0;
+  if (workload.kind === 'DaemonSet') {
+    return {
+      wanted: count('status.desiredNumberScheduled'),
+      total: count('status.currentNumberScheduled') + count('status.numberMisscheduled'),
+      updated: count('status.updatedNumberScheduled'),
+      available: count('status.numberAvailable'),
+      heldBack: 0,
+    };
+  }
+  return {
+    wanted: count('spec.replicas'),
+    total: count('status.replicas'),
+    updated: count(workload.kind === 'ReplicaSet' ? 'status.replicas' : 'status.updatedReplicas'),
+    available: count('status.availableReplicas'),
+    heldBack: count('spec.updateStrategy.rollingUpdate.partition'),
+  };
+}
+
+async function rolloutHealth(cluster: ClusterView, workload: KubeObject, progressJudgedAt?: string): Promise<Verdict> {
+  if ((field<number>(workload, 'status.observedGeneration') ?? 0) < (workload.metadata.generation ?? 0)) {
+    return { state: 'waiting', detail: 'The controller has not seen the change yet' };
+  }
+  const { wanted, total, updated, available, heldBack } = countPods(workload);
+  if (total === wanted && available >= wanted) {
+    if (wanted === 0) return { state: 'done', detail: 'No pods are wanted, and none is left' };
+    if (updated >= wanted)
+      return { state: 'recovered', detail: `${available} of ${plural(wanted, 'pod')} up to date and ready` };
+    if (updated >= wanted - heldBack)
+      return {
+        state: 'done',
+        detail: `${updated} of ${plural(wanted, 'pod')} updated: the partition holds back the rest`,
+      };
+  }
+  const counts = `${updated} of ${plural(wanted, 'pod')} updated, ${available} available`;
+  if (field(workload, 'spec.paused') === true) return { state: 'waiting', detail: `The rollout is paused: ${counts}` };
+
+  const { pods, creator } = await newestPods(cluster, workload);
+  const refused = creator && conditionOf(creator, 'ReplicaFailure');
+  const progress = progressOf(workload);
+  const overdue = progress?.reason === 'ProgressDeadlineExceeded' && progress.lastUpdateTime !== progressJudgedAt;
+  const obstacle = pods.map(obstacleOf).find(Boolean);
+  const failure =
+    pods.map(failureOf).find(Boolean) ??
+    (refused?.status === 'True' ? `Pods cannot be created: ${refused.message}` : undefined) ??
+    (overdue ? `The rollout passed its deadline: ${obstacle ?? counts}` : undefined);
+  if (failure) return { state: 'not_recovered', detail: failure };
+  return { state: 'waiting', detail: obstacle ? `${counts}; ${obstacle}` : counts };
+}
+
+/** The pods of the current template. Older ones are on their way out, however they are doing. */
+async function newestPods(cluster: ClusterView, workload: KubeObject): Promise<{ pods: Pod[]; creator?: KubeObject }> {
+  const { kind } = workload;
+  const [selected, [newest]] = await Promise.all([
+    listSelected<Pod>(cluster, 'Pod', workload),
+    kind === 'Deployment' || kind === 'DaemonSet' ? revisionsOf(cluster, workload) : [],
+  ]);
+  const creator = kind === 'Deployment' ? newest?.record : workload;
+  const hashOf = (object?: KubeObject): string | undefined => object?.metadata.labels?.['controller-revision-hash'];
+  const hash = kind === 'StatefulSet' ? field(workload, 'status.updateRevision') : hashOf(newest?.record);
+  const pods = selected.filter(
+    (pod) => creator && isOwnedBy(pod, creator) && !pod.metadata.deletionTimestamp && (!hash || hashOf(pod) === hash),
+  );
+  return { pods, creator };
+}
+
+function failureOf({ metadata, status }: Pod): string | undefined {
+  for (const { name, state, lastState } of [
+    ...(status?.initContainerStatuses ?? []),
+    ...(status?.containerStatuses ?? []),
+  ]) {
+    const { reason = '', message } = state?.waiting ?? {};
+    if (!PLAIN_FAILURES.includes(reason)) continue;
+    const exit = lastState?.terminated;
+    const cause =
+      reason === 'CrashLoopBackOff' && exit ? `${exit.reason ?? 'ended'}, exit code ${exit.exitCode}` : message;
+    return `Container ${name} of pod ${metadata.name}: ${reason}${cause ? ` (${cause})` : ''}`;
+  }
+  return undefined;
+}
+
+/** No failure yet: the cluster may be adding a node. */
+function obstacleOf(pod: Pod): string | undefined {
+  const scheduled = conditionOf(pod, 'PodScheduled');
+  return scheduled?.status === 'False' ? `pod ${pod.metadata.name} has no node: ${scheduled.message}` : undefined;
+}
+
+function podHealth(pod: Pod): Verdict {
+  const { phase, message } = pod.status ?? {};
+  if (phase === 'Succeeded') return { state: 'done', detail: 'The pod has completed' };
+  const failure = phase === 'Failed' ? `The pod failed${message ? `: ${message}` : ''}` : failureOf(pod);
+  if (failure) return { state: 'not_recovered', detail: failure };
+  if (conditionOf(pod, 'Ready')?.status === 'True') return { state: 'recovered', detail: 'The pod is ready' };
+  return { state: 'waiting', detail: obstacleOf(pod) ?? 'The pod is not ready yet' };
+}
+
+async function jobHealth(cluster: ClusterView, job: KubeObject): Promise<Verdict> {
+  const failed = conditionOf(job, 'Failed');
+  if (failed?.status === 'True') return { state: 'not_recovered', detail: `The Job failed: ${failed.message}` };
+  if (conditionOf(job, 'Complete')?.status === 'True') return { state: 'done', detail: 'The Job has completed' };
+  if (field(job, 'spec.suspend') === true) return { state: 'done', detail: 'The Job is suspended' };
+  const failure = (await newestPods(cluster, job)).pods.map(failureOf).find(Boolean);
+  if (failure) return { state: 'not_recovered', detail: failure };
+  // A Job may rightly run for hours, so being under way is all that can be asked of it.
+  return field(job, 'status.ready')
+    ? { state: 'done', detail: 'The Job is running' }
+    : { state: 'waiting', detail: 'No pod of the Job is running yet' };
+}
+
+async function serviceHealth(cluster: ClusterView, service: KubeObject): Promise<Verdict> {
+  if (!field(service, 'spec.selector') || field(service, 'spec.type') === 'ExternalName') return IN_EFFECT;
+  const { namespace, name } = service.metadata;
+  const labelSelector = `kubernetes.io/service-name=${name}`;
+  const slices = await listAll<Typed<V1EndpointSlice>>(cluster, 'EndpointSlice', { namespace, labelSelector });
+  // A slice has no ports when the Service names a target port that its pods lack.
+  const needsPorts = !!field<unknown[]>(service, 'spec.ports')?.length;
+  const endpoints = slices.flatMap((slice) => (needsPorts && !slice.ports?.length ? [] : (slice.endpoints ?? [])));
+  const ready = new Set(
+    endpoints
+      .filter(({ conditions }) => conditions?.ready !== false)
+      .map(({ targetRef, addresses }) => targetRef?.uid ?? addresses[0]),
+  );
+  return ready.size > 0
+    ? { state: 'recovered', detail: `The Service has ${plural(ready.size, 'ready endpoint')}` }
+    : { state: 'waiting', detail: 'The Service has no ready endpoints' };
+}

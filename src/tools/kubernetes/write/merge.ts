@@ -1,0 +1,62 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Refusal } from '../../../domain/errors.ts';
+import type { ToolContext } from '../../contract.ts';
+import { combineChanges, type Outcome } from './combine.ts';
+import { dryRun } from './dry-run.ts';
+import { applyChanges, diffFields } from './fields.ts';
+import { type ChangeRequest, describeAddress, type PatchRequest } from './request.ts';
+import { Rejected } from './send.ts';
+
+export async function merge(
+  earlier: ChangeRequest,
+  later: ChangeRequest,
+  { cluster }: ToolContext,
+): Promise<ChangeRequest> {
+  if (isDeepStrictEqual(earlier, later)) return earlier;
+  const [first, second] = [partsOf(earlier), partsOf(later)];
+  if (!first || !second || !isDeepStrictEqual(earlier.address, later.address)) {
+    throw new Refusal(
+      'conflict',
+      `"${earlier.title}" is already proposed for ${describeAddress(earlier.address)}, and this cannot be one change with it. Propose it once that has been decided.`,
+    );
+  }
+  const parts = second.reduce(withPart, first);
+  if (isDeepStrictEqual(parts, first)) return earlier;
+  if (parts.length === 1) return later;
+
+  const runs = await Promise.all(parts.map((part) => dryRun(cluster, part))).catch((error) => {
+    if (!(error instanceof Rejected) || error.code !== 'invalid') throw error;
+    throw new Refusal(
+      'invalid',
+      `${error.message} (Each edit is checked against the live object. If this one builds on an earlier one, send both as one patch.)`,
+    );
+  });
+  const before = runs[0]?.before;
+  // Taking each run's own changes keeps an edit that someone makes between the runs out of the request.
+  const outcomes = parts.map((patch, index): Outcome => {
+    const run = runs[index];
+    return { patch, after: applyChanges(before, diffFields(run?.before, run?.after)) };
+  });
+  const changes = combineChanges(before, outcomes);
+  const repeats = second.every((part) => first.some((other) => isDeepStrictEqual(part, other)));
+  if (repeats && earlier.verb === 'combine') {
+    if (isDeepStrictEqual(applyChanges(before, changes), applyChanges(before, earlier.changes))) return earlier;
+  }
+  const titles = [...new Set(parts.map(({ title }) => title))];
+  const title = titles.map((text, index) => (index === 0 ? text : text.toLowerCase())).join(', ');
+  return { verb: 'combine', address: earlier.address, title, parts, changes };
+}
+
+/** A server-side apply is about who owns which field, which a combined patch cannot say. */
+function partsOf(request: ChangeRequest): PatchRequest[] | undefined {
+  if (request.verb === 'combine') return request.parts;
+  return request.verb === 'patch' && request.patchType !== 'apply' ? [request] : undefined;
+}
+
+/** One restart is enough, and a later scale or rollback replaces the earlier one. */
+function withPart(parts: PatchRequest[], part: PatchRequest): PatchRequest[] {
+  const isSame = (other: PatchRequest): boolean =>
+    part.intent === 'patch' ? isDeepStrictEqual(other, part) : other.intent === part.intent;
+  if (part.intent === 'restart' && parts.some(isSame)) return parts;
+  return [...parts.filter((other) => !isSame(other)), part];
+}

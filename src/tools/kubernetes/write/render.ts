@@ -1,0 +1,104 @@
+import { type StructuredPatchHunk, structuredPatch } from 'diff';
+import { stringify } from 'yaml';
+import type { KubeObject } from '../../../domain/kube.ts';
+import { clip, plural } from '../../../domain/text.ts';
+import { applyChanges, describePath, diffFields, type FieldChange, field, type JsonMap } from './fields.ts';
+
+const CONTEXT_LINES = 3;
+/** Finding the shortest diff takes quadratic time; past this many edits the whole text is shown as replaced. */
+const MAX_EDITS = 1000;
+const MAX_BRIEF_LINES = 30;
+const MAX_BRIEF_WIDTH = 200;
+
+function toYaml(value: unknown): string {
+  return stringify(value, { lineWidth: 0, aliasDuplicateObjects: false });
+}
+
+function linesOf(text: string): string[] {
+  return text === '' ? [] : text.replace(/\n$/, '').split('\n');
+}
+
+function hunksOfText(before: string, after: string, context: number): StructuredPatchHunk[] {
+  const shortest =
+    before && after && structuredPatch('', '', before, after, '', '', { context, maxEditLength: MAX_EDITS });
+  if (shortest) return shortest.hunks;
+  const [old, next] = [linesOf(before), linesOf(after)];
+  return [
+    {
+      oldStart: Math.min(1, old.length),
+      oldLines: old.length,
+      newStart: Math.min(1, next.length),
+      newLines: next.length,
+      lines: [...old.map((line) => `-${line}`), ...next.map((line) => `+${line}`)],
+    },
+  ];
+}
+
+/** A replica count that stays as it is is no context: an autoscaler may move it at any time. */
+export function hunksOf(before?: KubeObject, after?: KubeObject): StructuredPatchHunk[] {
+  const sameReplicas = field(before, 'spec.replicas') === field(after, 'spec.replicas');
+  const text = (object?: KubeObject): string => {
+    if (!object) return '';
+    const empty = (['labels', 'annotations'] as const).filter((key) => !Object.keys(object.metadata[key] ?? {}).length);
+    const omitted = [...empty.map((key) => ['metadata', key]), ...(sameReplicas ? [['spec', 'replicas']] : [])];
+    const { apiVersion, kind, metadata, ...rest } = applyChanges(
+      object,
+      omitted.map((path) => ({ path })),
+    );
+    return toYaml({ apiVersion, kind, metadata, ...rest });
+  };
+  return hunksOfText(text(before), text(after), CONTEXT_LINES);
+}
+
+export function unifiedDiff(name: string, before?: KubeObject, after?: KubeObject): string {
+  const hunks = hunksOf(before, after).flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+    `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
+    ...lines,
+  ]);
+  const head = [`--- ${before ? `${name} (live)` : '/dev/null'}`, `+++ ${after ? `${name} (proposed)` : '/dev/null'}`];
+  return `${[...head, ...hunks].join('\n')}\n`;
+}
+
+/** The changed values, each under the short name of its place. */
+export function briefEdit(before?: KubeObject, after?: KubeObject): string[] {
+  let shownPlace = '';
+  const lines = diffFields(before, after).flatMap((change) => {
+    const { place, changed } = describeChange(change);
+    const heading = place === shownPlace ? [] : [`  ${place || '(top level)'}`];
+    shownPlace = place;
+    return [...heading, ...changed];
+  });
+  return shorten(lines);
+}
+
+export function briefCreation({ apiVersion: _version, kind: _kind, metadata, ...rest }: KubeObject): string[] {
+  const { name, namespace: _namespace, ...otherMetadata } = metadata;
+  return shorten(linesOf(toYaml({ name, ...rest, ...otherMetadata })).map((line) => `+ ${line}`));
+}
+
+function describeChange({ path, before, after }: FieldChange): { place: string; changed: string[] } {
+  const step = path.at(-1);
+  const isFile = typeof before === 'string' && typeof after === 'string' && (before + after).includes('\n');
+  const text = (value: unknown): string => {
+    if (value === undefined) return '';
+    if (isFile) return `${value}\n`;
+    if (typeof step !== 'object') return toYaml({ [String(step)]: value });
+    const { [step.key]: _identity, ...item } = value as JsonMap;
+    return toYaml({ [step.is]: item });
+  };
+  const changed = hunksOfText(text(before), text(after), 0).flatMap(({ lines }) => lines);
+  // A block that changes only within needs its own key as the heading.
+  const keyShown = !isFile && changed.some((line) => !line.startsWith(' ', 1));
+  return {
+    place: describePath(keyShown ? path.slice(0, -1) : path)
+      .replace(/^spec\.(jobTemplate\.spec\.)?template\.spec\./, '')
+      .replace(/^spec\.template\./, 'template.'),
+    changed: changed.map((line) => `${line[0]} ${line.slice(1)}`),
+  };
+}
+
+function shorten(lines: string[]): string[] {
+  const shown = lines.slice(0, MAX_BRIEF_LINES).map((line) => clip(line, MAX_BRIEF_WIDTH));
+  const more = lines.length - shown.length;
+  return more > 0 ? [...shown, `  … ${plural(more, 'more line')} in the diff`] : shown;
+}

@@ -1,0 +1,94 @@
+import type { Address, ClusterView, PatchType } from '../../../cluster/contract.ts';
+import { Refusal } from '../../../domain/errors.ts';
+import { describeRef, type KubeObject } from '../../../domain/kube.ts';
+import type { FieldChange } from './fields.ts';
+
+interface Addressed {
+  address: Address;
+  title: string;
+}
+
+export interface CreateRequest extends Addressed {
+  verb: 'create';
+  body: KubeObject;
+}
+
+export interface DeleteRequest extends Addressed {
+  verb: 'delete';
+  /** Set when no other object of that name will do. */
+  uid?: string;
+}
+
+export interface PatchRequest extends Addressed {
+  verb: 'patch';
+  intent: 'patch' | 'scale' | 'restart' | 'rollback';
+  patchType: PatchType;
+  body: unknown;
+  force?: boolean;
+}
+
+/** Several patches to one object, as the fields that they change together. */
+export interface CombinedRequest extends Addressed {
+  verb: 'combine';
+  parts: PatchRequest[];
+  changes: FieldChange[];
+}
+
+/** Puts fields back, provided that each still holds its `before`. */
+export interface RestoreRequest extends Addressed {
+  verb: 'restore';
+  uid?: string;
+  changes: FieldChange[];
+}
+
+export type EditRequest = PatchRequest | CombinedRequest | RestoreRequest;
+export type ChangeRequest = CreateRequest | DeleteRequest | EditRequest;
+
+/** What a preview saw. A creation has only `after`, and a deletion has none. */
+export interface Basis {
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  before?: KubeObject;
+  after?: KubeObject;
+}
+
+export interface Receipt extends Pick<Basis, 'uid' | 'before' | 'after'> {
+  /** When the rollout's progress was last judged before the write. That judgement is not about this change. */
+  progressJudgedAt?: string;
+}
+
+export function describeAddress({ type, namespace, name }: Address): string {
+  return describeRef({ kind: type.kind, namespace, name });
+}
+
+export async function addressOf(
+  cluster: ClusterView,
+  { kind, apiVersion, namespace, name }: { kind: string; apiVersion?: string; namespace?: string; name: string },
+): Promise<Address> {
+  const type = await cluster.resolveType(kind, apiVersion);
+  if (!type.namespaced) return { type, name };
+  if (!namespace) throw new Refusal('invalid', `${type.kind} ${name} needs a namespace. Name the one it belongs in.`);
+  return { type, namespace: namespace.toLowerCase(), name };
+}
+
+export async function mustGet(cluster: ClusterView, address: Address): Promise<KubeObject> {
+  const live = await cluster.get(address);
+  if (live) return live;
+  throw new Refusal('not_found', `${describeAddress(address)} does not exist (404). Check its name and namespace.`);
+}
+
+export async function listAll<T extends KubeObject = KubeObject>(
+  cluster: ClusterView,
+  kind: string,
+  query: Parameters<ClusterView['list']>[1],
+): Promise<T[]> {
+  const objects: T[] = [];
+  for await (const object of cluster.list<T>(await cluster.resolveType(kind), query)) objects.push(object);
+  return objects;
+}
+
+/** The kind, if it is Kubernetes' own: a custom resource may be called Service too. */
+export function builtInKind({ type }: Address): string {
+  return type.builtIn ? type.kind : '';
+}

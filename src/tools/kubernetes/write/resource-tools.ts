@@ -1,0 +1,143 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import type { ClusterView } from '../../../cluster/contract.ts';
+import { Refusal } from '../../../domain/errors.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
+import { MASK, redactJson } from '../../../domain/redact.ts';
+import { parseYaml } from '../../../domain/yaml.ts';
+import { toPointer } from './combine.ts';
+import { NOISE, withoutNoise } from './essence.ts';
+import { field, isMap, valueAt } from './fields.ts';
+import { maskBody } from './mask.ts';
+import { addressOf, type PatchRequest } from './request.ts';
+import { nameSchema, writeTool } from './tool.ts';
+
+/** The API server's own limit, which leaves room for five characters in a 63-character label. */
+const MAX_NAME_PREFIX = 58;
+const HOUR_MS = 3_600_000;
+
+const objectSchema = z.looseObject({});
+const targetShape = { kind: nameSchema, namespace: z.string().trim().optional(), name: nameSchema };
+
+const manifestSchema = z.looseObject({
+  apiVersion: nameSchema,
+  kind: nameSchema,
+  metadata: z.looseObject({
+    name: nameSchema.optional(),
+    generateName: nameSchema.optional(),
+    namespace: z.string().trim().optional(),
+  }),
+});
+
+const jsonPatchSchema = z.array(
+  z.looseObject({ op: z.enum(['add', 'remove', 'replace', 'move', 'copy', 'test']), path: z.string().startsWith('/') }),
+);
+
+export const createResource = writeTool({
+  name: 'create_resource',
+  description: 'Propose creating one object.',
+  permission: 'create on the kind',
+  input: z.object({ manifest: z.union([objectSchema, z.string()]).describe('Object or YAML') }),
+  maskInput: (input) => ({ ...input, manifest: maskDocument(input.manifest, (body) => field(body, 'kind')) }),
+  async plan({ manifest }, { cluster }) {
+    const given = withoutNoise(check(manifestSchema, readDocument(manifest), 'manifest'));
+    const { apiVersion, kind, metadata } = given;
+    const name = metadata.name ?? (await generateName(cluster, given));
+    const address = await addressOf(cluster, { apiVersion, kind, namespace: metadata.namespace, name });
+    const { generateName: _prefix, namespace: _namespace, ...rest } = metadata;
+    const { type, ...place } = address;
+    const body = { ...given, apiVersion: type.apiVersion, kind: type.kind, metadata: { ...rest, ...place } };
+    return { verb: 'create', address, title: 'Create', body: body as KubeObject };
+  },
+});
+
+export const patchResource = writeTool({
+  name: 'patch_resource',
+  description:
+    'Propose editing an object. An object patch merges (null removes; custom resources replace lists whole); a list is a JSON Patch.',
+  permission: 'patch on the object',
+  input: z.object({
+    ...targetShape,
+    patch: z.union([objectSchema, z.array(objectSchema), z.string()]),
+    mode: z.enum(['apply', 'force_apply']).optional().describe('Server-side apply; force only if asked to'),
+  }),
+  maskInput: (input) => ({ ...input, patch: maskDocument(input.patch, () => input.kind) }),
+  async plan({ patch, mode, ...target }, { cluster }): Promise<PatchRequest> {
+    const body = readDocument(patch);
+    const apiVersion = field(body, 'apiVersion');
+    const address = await addressOf(cluster, { ...target, ...(typeof apiVersion === 'string' && { apiVersion }) });
+    const { type, ...place } = address;
+    const request = { verb: 'patch', intent: 'patch', address, title: 'Update' } as const;
+    if (Array.isArray(body) && !mode) {
+      const operations = check(jsonPatchSchema, body, 'JSON Patch');
+      const edited = operations.filter(({ op }) => op !== 'test').map(({ path }) => `${path}/`);
+      refuseNoise((path) => edited.some((pointer) => pointer.startsWith(`${toPointer(path)}/`)));
+      return { ...request, patchType: 'json', body: operations };
+    }
+    if (!isMap(body))
+      throw new Refusal('invalid', `The patch must be an object${mode ? '' : ', or a list of JSON Patch operations'}.`);
+    refuseNoise((path) => valueAt(body, path) !== undefined);
+    if (!mode) return { ...request, patchType: type.builtIn ? 'strategic' : 'merge', body };
+    const force = mode === 'force_apply';
+    const metadata = { ...place, ...field<object>(body, 'metadata') };
+    return {
+      ...request,
+      title: force ? 'Force apply, overriding other managers' : 'Apply',
+      patchType: 'apply',
+      force,
+      body: { apiVersion: type.apiVersion, kind: type.kind, ...body, metadata },
+    };
+  },
+});
+
+export const deleteResource = writeTool({
+  name: 'delete_resource',
+  description: 'Propose deleting an object and what it owns.',
+  permission: 'delete on the object',
+  destructive: true,
+  input: z.object(targetShape),
+  plan: async (target, { cluster }) => ({ verb: 'delete', address: await addressOf(cluster, target), title: 'Delete' }),
+});
+
+function readDocument(given: unknown): unknown {
+  if (typeof given !== 'string') return given;
+  const documents = parseYaml(given);
+  if (documents.length === 1) return documents[0]?.value;
+  throw new Refusal('invalid', `The text holds ${documents.length} documents. Give exactly one in each call.`);
+}
+
+function maskDocument(given: unknown, kindOf: (body: unknown) => unknown): unknown {
+  try {
+    const body = readDocument(given);
+    return redactJson(maskBody(body, kindOf(body)));
+  } catch {
+    // Nothing can tell what is secret in text that does not parse.
+    return MASK;
+  }
+}
+
+function check<T>(schema: z.ZodType<T>, value: unknown, noun: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(({ path, message }) => ({ path: path.join('.'), message }));
+  const listed = problems.slice(0, 5).map(({ path, message }) => (path ? `${path}: ${message}` : message));
+  throw new Refusal('invalid', `The ${noun} is not valid. ${listed.join('; ')}`, problems);
+}
+
+function refuseNoise(isSet: (path: string[]) => boolean): void {
+  const paths = NOISE.filter(isSet).map((path) => path.join('.'));
+  if (paths.length > 0)
+    throw new Refusal('invalid', `The cluster itself writes ${paths.join(', ')}. Leave that out of the patch.`);
+}
+
+/** Derived from the manifest, so that a repeated call proposes the same object until that one exists. */
+async function generateName(cluster: ClusterView, manifest: z.infer<typeof manifestSchema>): Promise<string> {
+  const { generateName: prefix, namespace } = manifest.metadata;
+  if (!prefix) throw new Refusal('invalid', 'The manifest needs metadata.name or metadata.generateName.');
+  const seed = JSON.stringify([manifest, Math.floor(Date.now() / HOUR_MS)]);
+  for (let attempt = 0; ; attempt++) {
+    const suffix = createHash('sha256').update(`${seed}${attempt}`).digest('hex').slice(0, 5);
+    const name = prefix.slice(0, MAX_NAME_PREFIX) + suffix;
+    if (!(await cluster.get(await addressOf(cluster, { ...manifest, namespace, name })))) return name;
+  }
+}

@@ -1,0 +1,90 @@
+import type { Address, ClusterView } from '../../../cluster/contract.ts';
+import type { Verdict } from '../../../domain/change.ts';
+import { describeError } from '../../../domain/errors.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
+import { redact } from '../../../domain/redact.ts';
+import { clip } from '../../../domain/text.ts';
+import type { ToolContext } from '../../contract.ts';
+import { describeFinalizers } from './dry-run.ts';
+import { describePath, diffFields, type FieldChange, field, holds, leavesOf, valueAt } from './fields.ts';
+import { healthOf } from './health.ts';
+import { managersOf } from './managers.ts';
+import { addressOf, type Basis, builtInKind, type ChangeRequest, describeAddress, type Receipt } from './request.ts';
+
+const MAX_DETAIL = 500;
+
+export async function verify(request: ChangeRequest, receipt: Receipt, { cluster }: ToolContext): Promise<Verdict> {
+  const { state, detail } = await look(cluster, request, receipt).catch(
+    (error): Verdict => ({ state: 'unchecked', detail: `Could not check: ${describeError(error)}` }),
+  );
+  return { state, detail: clip(redact(detail), MAX_DETAIL) };
+}
+
+/** The single values that a write set. For a creation, only those asked for: controllers fill in the rest. */
+export function promisedChanges(request: ChangeRequest, { before, after }: Basis): FieldChange[] {
+  const leaves = diffFields(before ?? {}, after).flatMap(leavesOf);
+  if (request.verb !== 'create') return leaves;
+  const asked = {
+    ...request.body,
+    data: { ...field<object>(request.body, 'data'), ...field<object>(request.body, 'stringData') },
+  };
+  const isEmpty = (value: unknown): boolean => ['{}', '[]'].includes(JSON.stringify(value));
+  return leaves.filter(({ path, after: value }) => !isEmpty(value) && valueAt(asked, path) !== undefined);
+}
+
+async function look(cluster: ClusterView, request: ChangeRequest, receipt: Receipt): Promise<Verdict> {
+  const { address } = request;
+  const live = await cluster.get(address);
+  if (request.verb === 'delete') return lookAtDeletion(cluster, address, live, receipt);
+  if (!live || live.metadata.uid !== receipt.uid) return lookAtAbsence(address, !!live, receipt);
+  const lost = promisedChanges(request, receipt).filter((change) => !holds(live, change));
+  if (lost.length > 0) {
+    const managers = [...new Set(lost.flatMap(({ path }) => managersOf(live, path)))];
+    const fields = lost.map(({ path }) => describePath(path)).join(', ');
+    return { state: 'reverted', detail: `${managers.join(' and ') || 'Something'} has since changed ${fields}` };
+  }
+  return healthOf(cluster, address, live, receipt.progressJudgedAt);
+}
+
+function lookAtAbsence(address: Address, replaced: boolean, { before, after }: Receipt): Verdict {
+  const name = describeAddress(address);
+  if (!replaced && before?.metadata.finalizers?.length && !after?.metadata.finalizers?.length) {
+    return { state: 'done', detail: `${name} is gone, now that it has no finalizers` };
+  }
+  if (!replaced && field(after, 'spec.ttlSecondsAfterFinished') !== undefined) {
+    return { state: 'done', detail: `${name} is gone: it is set to be removed when it ends, whatever its result` };
+  }
+  return { state: 'reverted', detail: `${name} has since been ${replaced ? 'replaced' : 'deleted'}` };
+}
+
+async function lookAtDeletion(
+  cluster: ClusterView,
+  address: Address,
+  live: KubeObject | undefined,
+  { uid, before }: Receipt,
+): Promise<Verdict> {
+  const name = describeAddress(address);
+  if (live && live.metadata.uid === uid)
+    return { state: 'waiting', detail: `${name} is terminating${describeFinalizers(live)}` };
+  const owner = builtInKind(address) === 'Pod' && before ? await workloadOf(cluster, before) : undefined;
+  if (owner) {
+    const { state, detail } = await healthOf(cluster, owner.address, owner.object);
+    return { state, detail: `${describeAddress(owner.address)}: ${detail}` };
+  }
+  if (!live) return { state: 'done', detail: `${name} is gone` };
+  const creator = live.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager;
+  return { state: 'reverted', detail: `${creator ?? 'Something'} has created ${name} again` };
+}
+
+async function workloadOf(
+  cluster: ClusterView,
+  { metadata }: KubeObject,
+): Promise<{ address: Address; object: KubeObject } | undefined> {
+  const reference = metadata.ownerReferences?.find(({ controller, kind }) => controller && kind !== 'Node');
+  if (!reference) return undefined;
+  const address = await addressOf(cluster, { ...reference, namespace: metadata.namespace });
+  const object = await cluster.get(address);
+  if (!object) return undefined;
+  const above = reference.kind === 'ReplicaSet' ? await workloadOf(cluster, object) : undefined;
+  return above?.address.type.builtIn ? above : { address, object };
+}

@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import type { Address, ClusterView } from '../../../cluster/contract.ts';
+import { Refusal } from '../../../domain/errors.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
+import { plural } from '../../../domain/text.ts';
+import { applyChanges, diffFields, field } from './fields.ts';
+import { addressOf, builtInKind, describeAddress, mustGet } from './request.ts';
+import { revisionsOf } from './revisions.ts';
+import { nameSchema, writeTool } from './tool.ts';
+import { RESTARTED_AT } from './writer.ts';
+
+const workloadShape = { kind: nameSchema, namespace: nameSchema, name: nameSchema };
+
+export const scaleWorkload = writeTool({
+  name: 'scale_workload',
+  description: "Propose setting a workload's replicas.",
+  permission: 'patch on the workload',
+  input: z.object({ ...workloadShape, replicas: z.int().min(0).max(100_000) }),
+  async plan({ replicas, ...target }, { cluster }) {
+    const address = await addressOf(cluster, target);
+    const { type } = address;
+    if (!type.subresources.includes('scale')) throw new Refusal('invalid', `A ${type.kind} has no replicas to scale.`);
+    if (!type.builtIn && field(await mustGet(cluster, address), 'spec.replicas') === undefined) {
+      throw new Refusal(
+        'invalid',
+        `${describeAddress(address)} has no spec.replicas. Use patch_resource on the field that sets its size.`,
+      );
+    }
+    const title = `Scale to ${plural(replicas, 'replica')}`;
+    return { verb: 'patch', intent: 'scale', address, title, patchType: 'merge', body: { spec: { replicas } } };
+  },
+});
+
+export const restartWorkload = writeTool({
+  name: 'restart_workload',
+  description: 'Propose a rolling restart of a Deployment, StatefulSet or DaemonSet.',
+  permission: 'patch on the workload',
+  input: z.object(workloadShape),
+  async plan(target, { cluster }) {
+    const { address } = await findRollable(cluster, target);
+    const body = { spec: { template: { metadata: { annotations: { [RESTARTED_AT]: new Date().toISOString() } } } } };
+    return { verb: 'patch', intent: 'restart', address, title: 'Restart', patchType: 'strategic', body };
+  },
+});
+
+export const rollbackWorkload = writeTool({
+  name: 'rollback_workload',
+  description: 'Propose rolling a Deployment, StatefulSet or DaemonSet back to a revision (default: the previous one).',
+  permission: 'patch on the workload, and list on its ReplicaSets or ControllerRevisions',
+  input: z.object({ ...workloadShape, revision: z.int().min(0).max(1_000_000).optional() }),
+  async plan({ revision, ...target }, { cluster }) {
+    const { address, live } = await findRollable(cluster, target);
+    const revisions = await revisionsOf(cluster, live);
+    // Going back to before a mere restart would run the same pods again.
+    const unstamped = (template: unknown): unknown => {
+      const annotations = { ...field<object>(template, 'metadata.annotations'), [RESTARTED_AT]: '' };
+      return applyChanges(template, [
+        { path: ['metadata', 'annotations'], after: annotations },
+        { path: ['metadata', 'creationTimestamp'] },
+      ]);
+    };
+    const current = unstamped(field(live, 'spec.template'));
+    const chosen = revisions.find(({ number, template }) =>
+      revision ? number === revision : diffFields(current, unstamped(template)).length > 0,
+    );
+    if (!chosen) {
+      const kept = revisions.map(({ number }) => number).join(', ') || 'none';
+      const wanted = revision ? `revision ${revision}` : 'earlier revision that differs from the current one';
+      throw new Refusal('not_found', `${describeAddress(address)} has no ${wanted} (kept: ${kept}).`);
+    }
+    const body = [{ op: 'replace', path: '/spec/template', value: chosen.template }];
+    return {
+      verb: 'patch',
+      intent: 'rollback',
+      address,
+      title: `Roll back to revision ${chosen.number}`,
+      patchType: 'json',
+      body,
+    };
+  },
+});
+
+async function findRollable(
+  cluster: ClusterView,
+  target: { kind: string; namespace: string; name: string },
+): Promise<{ address: Address; live: KubeObject }> {
+  const address = await addressOf(cluster, target);
+  if (!['Deployment', 'StatefulSet', 'DaemonSet'].includes(builtInKind(address))) {
+    throw new Refusal(
+      'invalid',
+      `A ${address.type.kind} has no rollouts. Name a Deployment, StatefulSet or DaemonSet.`,
+    );
+  }
+  return { address, live: await mustGet(cluster, address) };
+}

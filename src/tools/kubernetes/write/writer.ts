@@ -1,0 +1,67 @@
+import { PreconditionFailed, type ToolContext, type Writer } from '../../contract.ts';
+import { claimsDeletedByScaling } from './danger.ts';
+import { essenceOf } from './essence.ts';
+import { describePath, diffFields, type FieldChange, holds, leavesOf } from './fields.ts';
+import { progressOf } from './health.ts';
+import { merge } from './merge.ts';
+import { preview } from './preview.ts';
+import { type Basis, builtInKind, type ChangeRequest, type Receipt } from './request.ts';
+import { Rejected, send } from './send.ts';
+import { promisedChanges, verify } from './verify.ts';
+
+export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
+
+async function apply(request: ChangeRequest, basis: Basis, { cluster }: ToolContext): Promise<Receipt> {
+  try {
+    const { object } = await send(cluster, request, basis, { dryRun: false });
+    if (request.verb === 'delete') return { uid: basis.uid, before: basis.before };
+    const progressJudgedAt = progressOf(object)?.lastUpdateTime;
+    return { uid: object.metadata.uid, before: basis.before, after: essenceOf(object), progressJudgedAt };
+  } catch (error) {
+    if (error instanceof Rejected && [404, 409].includes(error.status)) throw new PreconditionFailed(error.message);
+    throw error;
+  }
+}
+
+async function settle(
+  request: ChangeRequest,
+  basis: Basis,
+  { cluster }: ToolContext,
+): Promise<{ receipt: Receipt } | 'not_applied' | 'unknown'> {
+  const live = await cluster.get(request.address);
+  if (request.verb === 'delete') {
+    const stands = live && live.metadata.uid === basis.uid && !live.metadata.deletionTimestamp;
+    return stands ? 'not_applied' : { receipt: { uid: basis.uid, before: basis.before } };
+  }
+  if (!live) return request.verb === 'create' ? 'not_applied' : 'unknown';
+  const { uid, resourceVersion, generation } = live.metadata;
+  if (request.verb !== 'create' && uid !== basis.uid) return 'unknown';
+  if (resourceVersion === basis.resourceVersion) return 'not_applied';
+  // The previewed state, not the live one: what others changed meanwhile is not this write's to undo.
+  if (promisedChanges(request, basis).every((change) => holds(live, change))) {
+    return { receipt: { uid, before: basis.before, after: basis.after } };
+  }
+  // Only an unmoved generation rules out that the write took place and was then reverted.
+  const editsSpec = diffFields(basis.before, basis.after).some(({ path }) => path[0] === 'spec');
+  return editsSpec && generation !== undefined && generation === basis.generation ? 'not_applied' : 'unknown';
+}
+
+function undo(request: ChangeRequest, receipt: Receipt): ChangeRequest | undefined {
+  const { address } = request;
+  const { uid, before, after } = receipt;
+  if (request.verb === 'delete') return undefined;
+  if (request.verb === 'create') return { verb: 'delete', address, title: 'Undo: delete', uid };
+  const made = diffFields(before, after).flatMap(leavesOf);
+  const isOneWay = ({ path, after: value }: FieldChange): boolean => {
+    const name = describePath(path);
+    // Volumes never shrink, and a released deletion goes ahead.
+    if (builtInKind(address) === 'PersistentVolumeClaim' && name === 'spec.resources.requests.storage') return true;
+    return name === 'metadata.finalizers' || (name === 'immutable' && value === true);
+  };
+  const onlyRestarts = made.every(({ path }) => path.at(-1) === RESTARTED_AT);
+  if (onlyRestarts || made.some(isOneWay) || claimsDeletedByScaling(address, receipt)) return undefined;
+  const title = request.verb === 'restore' ? 'Undo the undo' : `Undo: ${request.title.toLowerCase()}`;
+  return { verb: 'restore', address, title, uid, changes: diffFields(after, before) };
+}
+
+export const kubernetesWriter: Writer<ChangeRequest, Basis, Receipt> = { preview, merge, apply, settle, verify, undo };
