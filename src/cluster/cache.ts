@@ -104,7 +104,7 @@ export class WatchCache {
       objects: new ObjectIndex(),
       capacity: () => Infinity,
       onChange: () => this.rediscoverSoon(),
-      onHealth: (error) => {
+      onHealth: (error): void => {
         if (!error && this.leftOut[0]?.kind === CUSTOM_KINDS) this.rediscoverSoon();
       },
     });

@@ -31,7 +31,7 @@ function openCluster(context: KubeContext, timing: Timing, log: Logger): Cluster
     onChange: (listener) => cache.onChange(listener),
     watchKind: (kind) => cache.watchKind(kind),
     outage: () => cache.outage(),
-    close: () => {
+    close(): Promise<void> {
       cache.close();
       return connection.close();
     },

@@ -30,6 +30,9 @@ export interface Status {
   details?: { causes?: ApiError['causes'] };
 }
 
+/** The cause of a request's failure when the server fell silent. */
+export class TimedOut extends Error {}
+
 /** Idle connections are closed before an API server or load balancer would close them under a request. */
 const AGENT_OPTIONS = { keepAlive: true, timeout: 30_000, maxFreeSockets: 8 };
 
@@ -97,7 +100,7 @@ export class Connection {
     const controller = new AbortController();
     const abort = (): void => controller.abort();
     const deadline = (ms: number): NodeJS.Timeout =>
-      setTimeout(() => controller.abort(new Error(`timed out after ${ms / 1000}s`)), ms);
+      setTimeout(() => controller.abort(new TimedOut(`timed out after ${ms / 1000}s`)), ms);
     let timer = deadline(this.answerMs);
     // One run's signal is shared by any number of parallel reads.
     if (request.signal) setMaxListeners(0, request.signal);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../domain/kube.ts';
-import type { Connection, Status } from './connection.ts';
+import { type Connection, type Status, TimedOut } from './connection.ts';
 import { ApiError, type ResourceType } from './contract.ts';
 import { DEFINITION, snapshotFields, TooManyObjects } from './kinds.ts';
 import { lean, shareParts } from './lean.ts';
@@ -100,12 +100,13 @@ export class Feed {
       this.failures = 0;
       return 0;
     } catch (error) {
-      if (error instanceof ApiError || error instanceof TooManyObjects) this.resourceVersion = undefined;
+      const fellSilent = error instanceof Error && error.cause instanceof TimedOut;
+      if (fellSilent || error instanceof ApiError || error instanceof TooManyObjects) this.resourceVersion = undefined;
       // With the right to list but not to watch, the objects are as fresh as the last list.
       if (hasStatus(error, 403, 405)) return this.options.timing.recheckMs;
       // Load balancers cut long connections as a matter of course: one broken watch is no outage.
       if (wasOpen && wasSteady()) this.failures = 0;
-      if (this.failures > 0) this.report(error);
+      if (this.failures > 0 && !hasStatus(error, 410)) this.report(error);
       return this.backOff();
     }
   }

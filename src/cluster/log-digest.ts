@@ -63,8 +63,12 @@ class FoldedLines {
   }
 }
 
+function mask(text: string, lead: string): string {
+  return lead ? (redact(`${lead}\n${text}`).split('\n').at(-1) ?? MASK) : redact(text);
+}
+
 function render({ text, count, lead }: Entry, maxLength: number): string {
-  const masked = lead ? (redact(`${lead}\n${text}`).split('\n').at(-1) ?? MASK) : redact(text);
+  const masked = mask(text, lead);
   const repeats = count > 1 ? ` [x${count}]` : '';
   const room = maxLength - repeats.length;
   if (masked.length <= room) return masked + repeats;
@@ -109,8 +113,10 @@ function select(errors: FoldedLines, others: FoldedLines, total: number, maxChar
 /**
  * A masked log of at most `maxChars` (200 or more); empty if the log is. Lines that differ only in times and ids are
  * shown once, where they last occurred, with `[xN]`. Errors and the end are the last to be cut.
+ * With `containing`, only lines that hold that text in any letter case count.
  */
-export async function digestLog(chunks: AsyncIterable<string>, maxChars: number): Promise<string> {
+export async function digestLog(chunks: AsyncIterable<string>, maxChars: number, containing = ''): Promise<string> {
+  const wanted = containing.toLowerCase();
   const errors = new FoldedLines(FIRST_ERRORS);
   const others = new FoldedLines(2);
   let total = 0;
@@ -130,7 +136,10 @@ export async function digestLog(chunks: AsyncIterable<string>, maxChars: number)
       const isError = ERROR.test(text) && ERROR.test(text.replace(NO_ERROR, ''));
       const isTrace = !isError && traceLeft > 0 && /^\s/.test(text);
       traceLeft = isError ? TRACE_LINES : isTrace ? traceLeft - 1 : 0;
-      (isError || isTrace ? errors : others).add(shapeOf(text), text, ++total, lead);
+      // Searching unmasked text would let a credential be guessed letter by letter.
+      const isWanted =
+        !wanted || (text.toLowerCase().includes(wanted) && mask(text, lead).toLowerCase().includes(wanted));
+      if (isWanted) (isError || isTrace ? errors : others).add(shapeOf(text), text, ++total, lead);
       const continuesBlock = /[|>][+-]?$/.test(lead) && text.search(/\S/) > lead.search(/\S/);
       if (!continuesBlock) lead = OPENS_VALUE.test(text.slice(-140)) ? detach(text) : '';
     }

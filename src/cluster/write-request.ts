@@ -78,7 +78,7 @@ export async function sendWrite(
   const object = await connection.json<KubeObject>({
     ...toApiRequest(request, dryRun),
     signal,
-    onOpen: ({ headers }) => {
+    onOpen: ({ headers }): void => {
       header = Buffer.from(headers.warning ?? '', 'latin1').toString();
     },
   });

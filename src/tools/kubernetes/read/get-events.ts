@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { digestEvents, type KubeEvent } from '../../../cluster/event-digest.ts';
+import { EVENT } from '../../../cluster/kinds.ts';
+import { withoutBookkeeping } from '../../../cluster/lean.ts';
+import { clip } from '../../../domain/text.ts';
+import type { ReadTool } from '../../contract.ts';
+import { describeGaps, MAX_CHARS, namespaceOf, tidy, visitAll } from './lookup.ts';
+
+const ROOM = MAX_CHARS - 400;
+const MAX_LINES = 40;
+
+/** What controllers add to a workload's name. By name, events also reach pods that no longer exist. */
+const GENERATED_SUFFIX = /^(?:-[b-df-hj-np-tv-z\d]{5,10}|-\d+)(?:-[b-df-hj-np-tv-z\d]{5})?$/;
+
+const input = z.object({ name: z.string().optional(), namespace: z.string().optional() });
+
+function concerns({ involvedObject: { kind = '', name = '' } }: KubeEvent, subject: string): boolean {
+  if (name === subject) return true;
+  const isMade = ['Pod', 'ReplicaSet', 'Job'].includes(kind);
+  return isMade && name.startsWith(subject) && GENERATED_SUFFIX.test(name.slice(subject.length));
+}
+
+export const getEvents: ReadTool<z.infer<typeof input>> = {
+  name: 'get_events',
+  description: 'Grouped events, warnings first; with name, those of that object and its pods.',
+  input,
+  access: 'read',
+  permission: 'list on events',
+  async run(typed, { cluster }): Promise<string> {
+    const namespace = namespaceOf(typed.namespace);
+    const name = tidy(typed.name).toLowerCase().split('/').at(-1);
+    const events: KubeEvent[] = [];
+    const gaps = await visitAll<KubeEvent>(cluster, EVENT, { namespace, pageSize: 500 }, (event) => {
+      if (name && !concerns(event, name)) return;
+      const about = event.involvedObject;
+      const shown = namespace || !about.namespace ? about.name : `${about.namespace}/${about.name}`;
+      events.push({ ...withoutBookkeeping(event), involvedObject: { ...about, name: shown } });
+    });
+    if (events.length === 0) {
+      const subject = clip(`${name ? ` about ${name}` : ''}${namespace ? ` in ${namespace}` : ''}`, 400);
+      return [`No events${subject} in scope. Clusters usually keep them for an hour.`, ...describeGaps(gaps)].join(
+        '\n',
+      );
+    }
+    let lines = digestEvents(events, MAX_LINES, Date.now());
+    while (lines.join('\n').length > ROOM) {
+      lines = digestEvents(events, Math.floor((lines.length * ROOM) / lines.join('\n').length), Date.now());
+    }
+    const advice = lines.at(-1)?.startsWith('[partial') ? ['Narrow by name or namespace.'] : [];
+    return [...lines, ...advice, ...describeGaps(gaps)].join('\n');
+  },
+};
