@@ -1,0 +1,80 @@
+import type { IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { type WebSocket, WebSocketServer } from 'ws';
+import { newId } from './ids.ts';
+import { APP } from './seed.ts';
+
+const MAX_CONNECTIONS = 10;
+const PING_EVERY_MS = 10_000;
+
+export class SocketMode {
+  answersPings = true;
+  readonly #server = new WebSocketServer({ noServer: true, autoPong: false });
+  readonly #tickets = new Set<string>();
+  readonly #awaited = new Map<string, (payload: unknown) => void>();
+  readonly #pings = setInterval(() => {
+    if (this.answersPings) for (const socket of this.#sockets) socket.ping();
+  }, PING_EVERY_MS);
+  #turn = 0;
+
+  get #sockets(): WebSocket[] {
+    return [...this.#server.clients].filter((socket) => socket.readyState === socket.OPEN);
+  }
+
+  get connections(): number {
+    return this.#sockets.length;
+  }
+
+  /** A path that opens one connection. */
+  newTicket(): string {
+    const path = `/link/?ticket=${newId('')}`;
+    this.#tickets.add(path);
+    return path;
+  }
+
+  accept(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    if (!this.#tickets.delete(request.url ?? '') || this.connections >= MAX_CONNECTIONS) {
+      stream.destroy();
+      return;
+    }
+    this.#server.handleUpgrade(request, stream, head, (socket) => {
+      socket.on('error', () => socket.terminate());
+      socket.on('ping', (data) => this.answersPings && socket.pong(data));
+      socket.on('message', (data) => {
+        try {
+          const { envelope_id, payload } = JSON.parse(String(data));
+          this.#awaited.get(envelope_id)?.(payload);
+        } catch {
+          socket.terminate();
+        }
+      });
+      socket.send(
+        JSON.stringify({ type: 'hello', num_connections: this.connections, connection_info: { app_id: APP.id } }),
+      );
+    });
+  }
+
+  /** Sends to one connection and resolves with the acknowledgement's payload. */
+  send(envelope: { envelope_id: string }, deadline: AbortSignal): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      const socket = this.#sockets[this.#turn++ % this.connections];
+      if (!socket) throw new Error('the app is not connected');
+      this.#awaited.set(envelope.envelope_id, resolve);
+      deadline.addEventListener('abort', () => {
+        this.#awaited.delete(envelope.envelope_id);
+        reject(deadline.reason);
+      });
+      socket.send(JSON.stringify(envelope));
+    });
+  }
+
+  dropConnections(): void {
+    for (const socket of this.#server.clients) socket.terminate();
+  }
+
+  stop(): void {
+    clearInterval(this.#pings);
+    this.dropConnections();
+    this.#server.close();
+  }
+}
