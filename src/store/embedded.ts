@@ -1,7 +1,7 @@
 import { existsSync, fsyncSync } from 'node:fs';
 import { readdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { PGlite } from '@electric-sql/pglite';
+import { type Extension, PGlite } from '@electric-sql/pglite';
 import { DEFAULT_SCHEMA as QUEUE_SCHEMA } from 'bullmq';
 import { drizzle } from 'drizzle-orm/pglite';
 import { migrate } from 'drizzle-orm/pglite/migrator';
@@ -57,6 +57,7 @@ async function engineOver(pglite: PGlite, release: () => Promise<void>, log: Log
   return {
     db,
     queuePool,
+    oneAtATime: (_key, statement) => statement(),
     async listen(channel, deliver): Promise<void> {
       await pglite.listen(channel, deliver);
     },
@@ -82,8 +83,8 @@ async function startPglite(dataDir: string): Promise<PGlite> {
       ...PGlite.defaultStartParams.filter((param) => param !== '-F'),
       ...SETTINGS.flatMap((setting) => ['-c', setting]),
     ],
+    extensions: { realSync },
   });
-  passSyncsToDisk(pglite);
 
   if (isNew) {
     const names = await readdir(folder, { recursive: true });
@@ -102,8 +103,14 @@ interface HostFiles {
 }
 
 /** Emscripten's view of the host's files has no fsync, so without this a commit would not survive a power cut. */
-function passSyncsToDisk(pglite: PGlite): void {
-  (pglite.Module as unknown as HostFiles).NODEFS.stream_ops.fsync = ({ nfd }): number => {
+const realSync: Extension = {
+  name: 'real-sync',
+  // Added before Postgres starts, because recovery from a crash has to sync too.
+  setup: async (_pglite, options) => ({ emscriptenOpts: { ...options, preRun: [...options.preRun, addFsync] } }),
+};
+
+function addFsync({ NODEFS }: HostFiles): void {
+  NODEFS.stream_ops.fsync = ({ nfd }): number => {
     if (nfd !== undefined) fsyncSync(nfd);
     return 0;
   };

@@ -6,6 +6,8 @@ export interface Engine {
   db: Database;
   /** For BullMQ: its schema is on the search path. */
   queuePool: PgPool;
+  /** Runs one BullMQ statement while no other runs under the same key. */
+  oneAtATime(key: string, statement: () => Promise<void>): Promise<void>;
   /** Listens until the engine is closed. */
   listen(channel: string, deliver: (payload: string) => void): Promise<void>;
   close(): Promise<void>;

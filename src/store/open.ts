@@ -44,9 +44,7 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     const signals = await openSignals(engine, log);
     const leases = own(createLeases(engine.db, leaseMs, log));
     const broker = own(
-      redisUrl
-        ? await (await import('./redis.ts')).openRedis(redisUrl, installId, log)
-        : postgresBroker(engine.queuePool),
+      redisUrl ? await (await import('./redis.ts')).openRedis(redisUrl, installId, log) : postgresBroker(engine),
     );
     const queues = own(await openQueues(broker, leaseMs, log));
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_SCHEMA as QUEUE_SCHEMA } from 'bullmq';
+import { sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { migrate } from 'drizzle-orm/node-postgres/migrator';
 import pg from 'pg';
@@ -66,9 +67,15 @@ export async function openPostgres(url: string, log: Logger): Promise<Engine> {
     }
   }
 
+  const db = databaseOver(pool);
   return {
-    db: databaseOver(pool),
+    db,
     queuePool,
+    oneAtATime: (key, statement) =>
+      db.transaction(async (tx) => {
+        await tx.execute(sql`select pg_advisory_xact_lock(hashtextextended(${key}, 0))`);
+        await statement();
+      }),
     listen,
     async close(): Promise<void> {
       closing.abort();

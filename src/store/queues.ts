@@ -42,11 +42,16 @@ export async function openQueues(
   const workers: { close(): Promise<void> }[] = [];
   const inProgress = new Set<Promise<void>>();
 
+  const add: Queues['add'] = (name, id, { delayMs = 0, background } = {}) =>
+    broker.oneAtATime(`${name}:${id}`, () =>
+      delayMs > 0 ? addTimer(queues[name], { id, background }, delayMs) : addRun(queues[name], { id, background }),
+    );
+
   /** Never throws, so that no failure's text is stored with the job. */
   async function run(name: QueueName, job: StoredJob, handle: (job: Job) => Promise<void>): Promise<void> {
     const { id } = job.data;
     try {
-      if (job.name === 'timer') await addRun(queues[name], job.data);
+      if (job.name === 'timer') await add(name, id, { background: job.data.background });
       else await handle(job.name === 'scheduled' ? { id, intendedAt: intendedTime(String(job.id)) } : { id });
     } catch (error) {
       log.error({ queue: name, id, reason: redact(describeError(error)) }, 'A job failed');
@@ -63,11 +68,7 @@ export async function openQueues(
   }
 
   return {
-    add(name, id, { delayMs = 0, background } = {}): Promise<void> {
-      return delayMs > 0
-        ? addTimer(queues[name], { id, background }, delayMs)
-        : addRun(queues[name], { id, background });
-    },
+    add,
 
     work(name, concurrency, handle): void {
       const track = (job: StoredJob): Promise<void> => {

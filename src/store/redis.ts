@@ -6,6 +6,7 @@ import { checkUrl, outageLogger, unreachable } from './outage.ts';
 
 export async function openRedis(url: string, installId: string, log: Logger): Promise<Broker> {
   checkUrl('REDIS_URL', url, ['redis', 'rediss']);
+  const report = outageLogger(log, 'Lost a connection to Redis; reconnecting');
   const connection = (options: RedisOptions): Redis =>
     new Redis(url, {
       lazyConnect: true,
@@ -25,7 +26,7 @@ export async function openRedis(url: string, installId: string, log: Logger): Pr
     for (const client of [producer, consumer]) {
       // The error event has the cause; connect() says only that the connection closed.
       await new Promise((ready, failed) => client.once('error', failed).connect().then(ready, failed));
-      client.setMaxListeners(0).on('error', outageLogger(log, 'Lost a connection to Redis; reconnecting'));
+      client.setMaxListeners(0).on('error', report);
     }
   } catch (error) {
     for (const client of [producer, consumer]) client.on('error', () => {});
@@ -38,6 +39,7 @@ export async function openRedis(url: string, installId: string, log: Logger): Pr
     backend: createRedisBackend as Broker['backend'],
     producer: { connection: producer, prefix },
     consumer: { connection: consumer, prefix },
+    oneAtATime: (_key, script) => script(),
     close,
   };
 }

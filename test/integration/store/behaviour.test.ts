@@ -71,6 +71,12 @@ describe.each([
     });
   });
 
+  it.runIf(!embedded)('closes straight after starting its workers', async () => {
+    const brief = await openStore(options);
+    brief.queues.work('recommend', 1, async () => {});
+    await expect(brief.close()).resolves.toBeUndefined();
+  });
+
   it('runs any text as an id, again and again', async () => {
     const odd = ['7', '0', 'a:b', 'repeat:a:1', '', 'ünï "x" {y}', 'x'.repeat(5000)];
     for (const round of [1, 2]) {
@@ -84,7 +90,7 @@ describe.each([
   it('keeps one job for a waiting id, and runs background jobs last', async () => {
     const before = Date.now();
     await store.queues.add('observe', 'chore', { background: true });
-    await Promise.all(Array.from({ length: 10 }, () => store.queues.add('observe', 'urgent')));
+    for (let sweep = 0; sweep < 5; sweep++) await store.queues.add('observe', 'urgent');
     const backlog = await store.queues.backlog('observe');
     expect(backlog).toMatchObject({ waiting: 2, active: 0 });
     expect(backlog.oldestWaitingAt?.getTime()).toBeGreaterThanOrEqual(before);
@@ -92,6 +98,11 @@ describe.each([
     const order: string[] = [];
     store.queues.work('observe', 1, async ({ id }) => void order.push(id));
     await expect.poll(() => order).toEqual(['urgent', 'chore']);
+  });
+
+  it('keeps one job for an id that is added many times at once', async () => {
+    for (let id = 0; id < 10; id++) await Promise.all([1, 2, 3, 4].map(() => store.queues.add('recommend', `${id}`)));
+    expect((await store.queues.backlog('recommend')).waiting).toBe(10);
   });
 
   it('runs a running id once more afterwards, however often it is added', async () => {
