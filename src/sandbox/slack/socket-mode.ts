@@ -6,6 +6,7 @@ import { APP } from './seed.ts';
 
 const MAX_CONNECTIONS = 10;
 const PING_EVERY_MS = 10_000;
+const CLOSE_WITHIN_MS = 500;
 
 export class SocketMode {
   answersPings = true;
@@ -72,9 +73,12 @@ export class SocketMode {
     for (const socket of this.#server.clients) socket.terminate();
   }
 
-  stop(): void {
+  /** Closes politely, since Bolt logs an error for a connection that is cut while it is closing too. */
+  async stop(): Promise<void> {
     clearInterval(this.#pings);
-    this.dropConnections();
-    this.#server.close();
+    const impatience = setTimeout(() => this.dropConnections(), CLOSE_WITHIN_MS);
+    for (const socket of this.#server.clients) socket.close();
+    await new Promise((resolve) => this.#server.close(resolve));
+    clearTimeout(impatience);
   }
 }

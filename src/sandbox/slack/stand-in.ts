@@ -10,6 +10,7 @@ import { Courier, type Envelope, type HttpDelivery } from './courier.ts';
 import { Events } from './events.ts';
 import { installApp } from './manifest.ts';
 import type { Message } from './model.ts';
+import { type DemoOptions, pageRoutes } from './page-routes.ts';
 import { Responses } from './responses.ts';
 import type { RefusedCall } from './slack-error.ts';
 import { SocketMode } from './socket-mode.ts';
@@ -37,9 +38,11 @@ export interface SlackStandInOptions {
   retryDelaysMs?: number[];
   /** Scopes of the manifest that this installation lacks. */
   withoutScopes?: string[];
+  demo?: DemoOptions;
 }
 
 export interface SlackStandIn {
+  /** Also the address of the page on which people chat and click. */
   url: string;
   env: { SLACK_BOT_TOKEN: string; SLACK_APP_TOKEN: string; SLACK_API_URL: string };
   /** Its users, channels and groups may be changed; it also holds files and agent sessions. */
@@ -109,7 +112,7 @@ export async function startSlackStandIn(options: SlackStandInOptions = {}): Prom
     return person;
   };
 
-  const routes = apiRoutes(world, api);
+  const routes = apiRoutes(world, api).route('/', pageRoutes(world, options.demo ?? {}, as));
   const listener = getRequestListener(routes.fetch, { overrideGlobalObjects: false });
   server.on('request', (request, response) =>
     isOwnRequest(request, port) ? listener(request, response) : response.writeHead(403).end(`Open ${url} directly.`),
@@ -141,7 +144,7 @@ export async function startSlackStandIn(options: SlackStandInOptions = {}): Prom
     dropConnections: (): void => sockets.dropConnections(),
     stop: async (): Promise<void> => {
       courier.stop();
-      sockets.stop();
+      await sockets.stop();
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
       await closed;

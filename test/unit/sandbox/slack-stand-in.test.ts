@@ -174,6 +174,15 @@ describe('a Bolt app', () => {
     expect(slack.envelopes.filter((envelope) => envelope.type === 'interactive')).toHaveLength(1);
   });
 
+  it('shares envelopes with a second copy of itself', async () => {
+    const { slack, admin } = await start();
+    const heard = [];
+    for (const copy of ['first', 'second']) (await connect(slack)).message(async () => heard.push(copy));
+    await admin.dm('one');
+    await admin.dm('two');
+    await expect.poll(() => heard.toSorted()).toEqual(['first', 'second']);
+  });
+
   it('cannot use an expired trigger id', async () => {
     const { slack, client, admin } = await start({ triggerLifetimeMs: 0 });
     const trigger_id = await triggerId(slack, admin);

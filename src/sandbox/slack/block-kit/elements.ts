@@ -141,7 +141,7 @@ export const singleChoices = [
     .superRefine(checkOptions),
 ] as const;
 
-/** Slack takes these in sections and inputs, but not in an actions block. */
+/** Taken only in sections and inputs, where every surface of Slack supports them. */
 export const multiSelects = [
   z
     .strictObject({
