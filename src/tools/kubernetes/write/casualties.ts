@@ -1,4 +1,5 @@
 import type { Address, ClusterView, ListQuery, ResourceType } from '../../../cluster/contract.ts';
+import { groupOf } from '../../../cluster/kinds.ts';
 import type { KubeObject } from '../../../domain/kube.ts';
 import { plural } from '../../../domain/text.ts';
 import { isIrreplaceable, type Stakes } from './danger.ts';
@@ -20,7 +21,7 @@ const DEPENDANTS: Record<string, string[]> = {
   Pod: [CLAIM],
 };
 /** Records that nobody would miss. */
-const UNLISTED = ['Event', 'Lease', 'Endpoints', 'EndpointSlice', 'ControllerRevision', 'PodMetrics'];
+const UNLISTED = ['Event', 'Lease', 'Endpoints', 'EndpointSlice', 'ControllerRevision'];
 /** Controllers replace these all the time, so another one does not make a deletion take more. */
 const REPLACEABLE = ['Pod', 'ReplicaSet', 'Job'];
 
@@ -49,7 +50,6 @@ export async function deletionStakes(cluster: ClusterView, address: Address, liv
     field(live, 'spec.persistentVolumeClaimRetentionPolicy.whenDeleted') === 'Delete' &&
     !!field<unknown[]>(live, 'spec.volumeClaimTemplates')?.length;
   const unknown = unchecked.length > 0 ? [`Could not check for: ${unchecked.sort().join(', ')}`] : [];
-  const lasting = found.filter((object) => !REPLACEABLE.includes(object.kind) || object.owners.length === 0);
   return {
     danger: isIrreplaceable(address) || deletesClaims || claims.length > 0 ? 'type_name' : 'confirm',
     casualties: [
@@ -57,8 +57,16 @@ export async function deletionStakes(cluster: ClusterView, address: Address, liv
       ...unknown,
       ...storage,
     ],
-    identity: [...lasting.map(({ uid }) => uid), ...storage].sort(),
+    identity: [...lastingOf(found).map(({ uid }) => uid), ...storage, ...unchecked].sort(),
   };
+}
+
+/** Leaves out what controllers replace, and the records that network plugins and the like keep for each pod. */
+function lastingOf(found: Found[]): Found[] {
+  const passing = new Set(
+    found.filter(({ kind, owners }) => REPLACEABLE.includes(kind) && owners.length > 0).map(({ uid }) => uid),
+  );
+  return found.filter(({ kind, uid, owners }) => kind === CLAIM || ![uid, ...owners].some((id) => passing.has(id)));
 }
 
 async function findCasualties(cluster: ClusterView, address: Address, live: KubeObject): Promise<Search> {
@@ -66,9 +74,9 @@ async function findCasualties(cluster: ClusterView, address: Address, live: Kube
   const { name, namespace } = address;
   if (kind === 'Node')
     return search(cluster, [await cluster.resolveType('Pod')], { fieldSelector: `spec.nodeName=${name}` });
-  const types = (await cluster.types()).filter((type) => !UNLISTED.includes(type.kind));
+  const types = (await cluster.types()).filter((type) => type.watchable !== false && !UNLISTED.includes(type.kind));
   if (kind === 'CustomResourceDefinition') {
-    const defined = types.filter((type) => `${type.plural}.${type.apiVersion.split('/')[0]}` === name);
+    const defined = types.filter((type) => `${type.plural}.${groupOf(type.apiVersion)}` === name);
     const result = await search(cluster, defined, {});
     return defined.length > 0 ? result : { found: [], unchecked: [`objects of ${name}`] };
   }

@@ -3,7 +3,7 @@ import type { Danger } from '../../../domain/change.ts';
 import type { KubeObject } from '../../../domain/kube.ts';
 import { plural } from '../../../domain/text.ts';
 import type { DryRun } from './dry-run.ts';
-import { diffFields, field, isMap } from './fields.ts';
+import { diffFields, field, isMap, missingFrom } from './fields.ts';
 import { containerNames, podSpecOf } from './pod-spec.ts';
 import { type Basis, builtInKind, type ChangeRequest } from './request.ts';
 
@@ -42,11 +42,6 @@ const LOSSES: [noun: string, names: Names, kind?: string][] = [
   ['Version', itemsAt('spec.versions', 'name'), 'CustomResourceDefinition'],
   ['Subject', itemsAt('subjects', 'name')],
 ];
-
-export function missingFrom<T>(these: T[], those: T[]): T[] {
-  const present = new Set(those);
-  return these.filter((name) => !present.has(name));
-}
 
 /** What a creation or an edit destroys. `takenOver` are the fields that a forced apply takes from their managers. */
 export function editStakes(request: ChangeRequest, run: DryRun, takenOver: string[]): Stakes {

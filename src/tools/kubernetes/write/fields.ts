@@ -40,6 +40,11 @@ export function scalarsOf(value: unknown): unknown[] {
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(scalarsOf) : [value];
 }
 
+export function missingFrom<T>(these: T[], those: T[]): T[] {
+  const present = new Set(those);
+  return these.filter((item) => !present.has(item));
+}
+
 /** `spec.containers[app].image` */
 export function describePath(path: readonly Step[]): string {
   return path

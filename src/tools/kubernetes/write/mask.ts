@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../../domain/kube.ts';
 import { MASK, redact, redactObject } from '../../../domain/redact.ts';
-import { field, isMap, scalarsOf, valueAt } from './fields.ts';
+import { field, isMap, missingFrom, scalarsOf, valueAt } from './fields.ts';
 
 const CHANGED = ' (changed)';
 /** Shorter values are words and numbers that any message may hold by chance. */
@@ -19,7 +19,14 @@ export function maskStates<After extends KubeObject | undefined>(
     for (const [key, text] of Object.entries(annotations)) if (scrub(text, values) !== text) annotations[key] = MASK;
     return masked;
   };
-  return [before && mask(before), after && (markChanged(mask(after), after, before) as After)];
+  const maskedBefore = before && mask(before);
+  // A patch can copy a hidden value, or rename its variable, to where no rule would mask it.
+  const hidden = new Set(missingFrom(scalarsOf(before), scalarsOf(maskedBefore)));
+  const keepHidden = (_key: string, value: unknown): unknown => (hidden.has(value) ? MASK : value);
+  return [
+    maskedBefore,
+    after && (markChanged(JSON.parse(JSON.stringify(mask(after), keepHidden)), after, before) as After),
+  ];
 }
 
 function secretValuesOf(object: KubeObject | undefined): unknown[] {
@@ -57,8 +64,7 @@ function markChanged(masked: unknown, raw: unknown, old: unknown): unknown {
 
 /** The texts of an object that masking hides. */
 export function hiddenIn(object: KubeObject): unknown[] {
-  const shown = new Set(scalarsOf(redactObject(object)));
-  return [...secretValuesOf(object), ...scalarsOf(object).filter((value) => !shown.has(value))];
+  return [...secretValuesOf(object), ...missingFrom(scalarsOf(object), scalarsOf(redactObject(object)))];
 }
 
 /** Masks the given values, plain, quoted or in base64, in text that the cluster wrote. */

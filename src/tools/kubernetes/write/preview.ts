@@ -4,9 +4,9 @@ import { redact } from '../../../domain/redact.ts';
 import { clip, plural } from '../../../domain/text.ts';
 import type { Previewed, ToolContext } from '../../contract.ts';
 import { deletionStakes } from './casualties.ts';
-import { editStakes } from './danger.ts';
+import { editStakes, type Stakes } from './danger.ts';
 import { dryRun, fieldsTakenOver } from './dry-run.ts';
-import { diffFields, field } from './fields.ts';
+import { diffFields, type FieldChange, field } from './fields.ts';
 import { maskStates } from './mask.ts';
 import { briefCreation, briefEdit, hunksOf, unifiedDiff } from './render.ts';
 import { type Basis, builtInKind, type ChangeRequest, describeAddress } from './request.ts';
@@ -37,20 +37,9 @@ export async function preview(request: ChangeRequest, { cluster }: ToolContext):
   };
   const note = (text: string): string => clip(redact(text), MAX_NOTE_LENGTH);
   const unlisted = stakes.casualties.length - MAX_CASUALTIES;
-  // Line numbers are left out: an edit elsewhere in the object moves them, and leaves the diff true.
-  const shownLines = hunksOf(before, after).map(({ lines }) => lines);
-  const identity = [
-    cluster.name,
-    name,
-    basis.uid,
-    changes.map(({ path }) => path),
-    shownLines,
-    stakes.danger,
-    stakes.identity,
-  ];
   return {
     basis,
-    fingerprint: createHash('sha256').update(JSON.stringify(identity)).digest('hex'),
+    fingerprint: fingerprintOf(`${cluster.name} ${name}`, basis, changes, stakes),
     preview: {
       title: request.title,
       target: { cluster: cluster.name, kind: address.type.kind, namespace: address.namespace, name: address.name },
@@ -65,6 +54,17 @@ export async function preview(request: ChangeRequest, { cluster }: ToolContext):
       privileged: isPrivileged(request, basis),
     },
   };
+}
+
+function fingerprintOf(target: string, { uid, before, after }: Basis, changes: FieldChange[], stakes: Stakes): string {
+  const paths = changes.map(({ path }) => path);
+  // Line numbers are left out: an edit elsewhere in the object moves them, and leaves the diff true.
+  const shownLines = hunksOf(before, after).map(({ lines }) => lines);
+  // Any edit to a pod template rolls out all of it, so someone else's release in between is another change.
+  const rollsOut = paths.some(([first, second]) => first === 'spec' && second === 'template');
+  const template = rollsOut ? field(after, 'spec.template') : null;
+  const identity = [target, uid, paths, shownLines, template, stakes.danger, stakes.identity];
+  return createHash('sha256').update(JSON.stringify(identity)).digest('hex');
 }
 
 function isPrivileged({ address }: ChangeRequest, { before, after }: Basis): boolean {

@@ -4,27 +4,28 @@ import type { ClusterView } from '../../../cluster/contract.ts';
 import { Refusal } from '../../../domain/errors.ts';
 import type { KubeObject } from '../../../domain/kube.ts';
 import { MASK, redactJson } from '../../../domain/redact.ts';
+import { validate } from '../../../domain/validate.ts';
 import { parseYaml } from '../../../domain/yaml.ts';
 import { toPointer } from './combine.ts';
 import { NOISE, withoutNoise } from './essence.ts';
 import { field, isMap, valueAt } from './fields.ts';
 import { maskBody } from './mask.ts';
 import { addressOf, type PatchRequest } from './request.ts';
-import { nameSchema, writeTool } from './tool.ts';
+import { textSchema, writeTool } from './tool.ts';
 
 /** The API server's own limit, which leaves room for five characters in a 63-character label. */
 const MAX_NAME_PREFIX = 58;
 const HOUR_MS = 3_600_000;
 
 const objectSchema = z.looseObject({});
-const targetShape = { kind: nameSchema, namespace: z.string().trim().optional(), name: nameSchema };
+const targetShape = { kind: textSchema, namespace: z.string().trim().optional(), name: textSchema };
 
 const manifestSchema = z.looseObject({
-  apiVersion: nameSchema,
-  kind: nameSchema,
+  apiVersion: textSchema,
+  kind: textSchema,
   metadata: z.looseObject({
-    name: nameSchema.optional(),
-    generateName: nameSchema.optional(),
+    name: textSchema.optional(),
+    generateName: textSchema.optional(),
     namespace: z.string().trim().optional(),
   }),
 });
@@ -40,7 +41,7 @@ export const createResource = writeTool({
   input: z.object({ manifest: z.union([objectSchema, z.string()]).describe('Object or YAML') }),
   maskInput: (input) => ({ ...input, manifest: maskDocument(input.manifest, (body) => field(body, 'kind')) }),
   async plan({ manifest }, { cluster }) {
-    const given = withoutNoise(check(manifestSchema, readDocument(manifest), 'manifest'));
+    const given = withoutNoise(validate(manifestSchema, readDocument(manifest)));
     const { apiVersion, kind, metadata } = given;
     const name = metadata.name ?? (await generateName(cluster, given));
     const address = await addressOf(cluster, { apiVersion, kind, namespace: metadata.namespace, name });
@@ -69,7 +70,7 @@ export const patchResource = writeTool({
     const { type, ...place } = address;
     const request = { verb: 'patch', intent: 'patch', address, title: 'Update' } as const;
     if (Array.isArray(body) && !mode) {
-      const operations = check(jsonPatchSchema, body, 'JSON Patch');
+      const operations = validate(jsonPatchSchema, body);
       const edited = operations.filter(({ op }) => op !== 'test').map(({ path }) => `${path}/`);
       refuseNoise((path) => edited.some((pointer) => pointer.startsWith(`${toPointer(path)}/`)));
       return { ...request, patchType: 'json', body: operations };
@@ -114,14 +115,6 @@ function maskDocument(given: unknown, kindOf: (body: unknown) => unknown): unkno
     // Nothing can tell what is secret in text that does not parse.
     return MASK;
   }
-}
-
-function check<T>(schema: z.ZodType<T>, value: unknown, noun: string): T {
-  const result = schema.safeParse(value);
-  if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message }) => ({ path: path.join('.'), message }));
-  const listed = problems.slice(0, 5).map(({ path, message }) => (path ? `${path}: ${message}` : message));
-  throw new Refusal('invalid', `The ${noun} is not valid. ${listed.join('; ')}`, problems);
 }
 
 function refuseNoise(isSet: (path: string[]) => boolean): void {

@@ -2,7 +2,7 @@ import { ApiError, type ClusterView, type WriteRequest, type WriteResult } from 
 import { Refusal, type RefusalCode } from '../../../domain/errors.ts';
 import type { KubeObject } from '../../../domain/kube.ts';
 import { clip } from '../../../domain/text.ts';
-import { applyChanges, field, isMap, mergePatchBetween, scalarsOf } from './fields.ts';
+import { applyChanges, field, isMap, mergePatchBetween, missingFrom, scalarsOf } from './fields.ts';
 import { hiddenIn, maskBody, scrub } from './mask.ts';
 import { type Basis, type ChangeRequest, describeAddress } from './request.ts';
 
@@ -13,8 +13,8 @@ const REFUSAL_CODES: Record<number, RefusalCode> = {
   404: 'not_found',
   409: 'conflict',
 };
-/** The API server quotes the whole patched object, live values included, when it cannot decode it. */
-const QUOTED_OBJECT = /Invalid value: "(?:\{|\[|map\[)(?:[^"\\]|\\.)*": /g;
+/** Before its reason, the API server may quote a whole object, live values included: as text, JSON or a Go value. */
+const QUOTED_OBJECT = /Invalid value: (?:"(?:\{|\[|map\[)(?:[^"\\]|\\.)*"|[\w.&]*[{[].*?[}\]]): /g;
 
 /** The API server said no, so nothing was written. */
 export class Rejected extends Refusal {
@@ -92,9 +92,8 @@ function hiddenValues(request: ChangeRequest, before: KubeObject | undefined): u
   const patches = request.verb === 'combine' ? request.parts : [request];
   const requested = patches.flatMap((patch) => {
     if (!('body' in patch)) return [];
-    const shown = new Set(scalarsOf(maskBody(patch.body, kind)));
     const general = isMap(patch.body) ? hiddenIn({ apiVersion, kind, metadata: { name: '' }, ...patch.body }) : [];
-    return [...scalarsOf(patch.body).filter((value) => !shown.has(value)), ...general];
+    return [...missingFrom(scalarsOf(patch.body), scalarsOf(maskBody(patch.body, kind))), ...general];
   });
   const restored = request.verb === 'restore' && before ? hiddenIn(applyChanges(before, request.changes)) : [];
   return [...requested, ...restored, ...(before ? hiddenIn(before) : [])];

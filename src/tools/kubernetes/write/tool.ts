@@ -3,7 +3,7 @@ import type { WriteTool } from '../../contract.ts';
 import type { ChangeRequest } from './request.ts';
 import { kubernetesWriter } from './writer.ts';
 
-export const nameSchema = z.string().trim().min(1);
+export const textSchema = z.string().trim().min(1);
 
 export function writeTool<Input>(
   definition: Omit<WriteTool<Input, ChangeRequest>, 'access' | 'writer'>,

@@ -2,9 +2,8 @@ import type { V2HorizontalPodAutoscaler } from '@kubernetes/client-node';
 import type { Address, ClusterView } from '../../../cluster/contract.ts';
 import { describeError } from '../../../domain/errors.ts';
 import type { KubeObject, Typed } from '../../../domain/kube.ts';
-import { missingFrom } from './danger.ts';
 import type { DryRun } from './dry-run.ts';
-import { diffFields, field } from './fields.ts';
+import { diffFields, field, missingFrom } from './fields.ts';
 import { sourceOf } from './managers.ts';
 import { containerNames } from './pod-spec.ts';
 import { quotaWarnings } from './quota.ts';
@@ -22,6 +21,9 @@ export async function warningsFor(cluster: ClusterView, address: Address, { live
     ...(live ? ownerWarnings(live, !after) : []),
     ...(live && after ? [...containerWarnings(live, after), ...rolloutWarnings(address, live, after)] : []),
     ...lookups.flat(),
+    ...(scaled && cluster.reach.labelSelector
+      ? ['Could not check autoscalers and quotas outside the labels in scope.']
+      : []),
   ];
 }
 

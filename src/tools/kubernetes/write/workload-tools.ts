@@ -6,10 +6,10 @@ import { plural } from '../../../domain/text.ts';
 import { applyChanges, diffFields, field } from './fields.ts';
 import { addressOf, builtInKind, describeAddress, mustGet } from './request.ts';
 import { revisionsOf } from './revisions.ts';
-import { nameSchema, writeTool } from './tool.ts';
+import { textSchema, writeTool } from './tool.ts';
 import { RESTARTED_AT } from './writer.ts';
 
-const workloadShape = { kind: nameSchema, namespace: nameSchema, name: nameSchema };
+const workloadShape = { kind: textSchema, namespace: textSchema, name: textSchema };
 
 export const scaleWorkload = writeTool({
   name: 'scale_workload',
