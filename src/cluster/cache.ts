@@ -67,7 +67,7 @@ export class WatchCache {
     this.listeners.add(listener);
     this.fallback.add(this.options.homeNamespace);
     void this.start();
-    return () => this.listeners.delete(listener);
+    return (): void => void this.listeners.delete(listener);
   }
 
   async watchKind(name: string): Promise<void> {
@@ -102,8 +102,8 @@ export class WatchCache {
       timing,
       type: DEFINITION,
       objects: new ObjectIndex(),
-      capacity: () => Infinity,
-      onChange: () => this.rediscoverSoon(),
+      capacity: (): number => Infinity,
+      onChange: (): void => this.rediscoverSoon(),
       onHealth: (error): void => {
         if (!error && this.leftOut[0]?.kind === CUSTOM_KINDS) this.rediscoverSoon();
       },

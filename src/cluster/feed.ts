@@ -28,8 +28,8 @@ type WatchEvent =
 
 const FIRST_RETRY_MS = 250;
 
-function isSameVersion(a: KubeObject | undefined, b: KubeObject): a is KubeObject {
-  return a?.metadata.uid === b.metadata.uid && a?.metadata.resourceVersion === b.metadata.resourceVersion;
+function isSameVersion(a: KubeObject, b: KubeObject): boolean {
+  return a.metadata.uid === b.metadata.uid && a.metadata.resourceVersion === b.metadata.resourceVersion;
 }
 
 /** Keeps the objects of one kind current, in one namespace or all: lists, watches, and recovers. */
@@ -134,7 +134,7 @@ export class Feed {
       resourceVersion = page.resourceVersion;
       for (const item of page.items) {
         const known = objects.get(item.metadata.namespace, item.metadata.name);
-        neighbour = isSameVersion(known, item) ? known : shareParts(lean(item), known ?? neighbour);
+        neighbour = known && isSameVersion(known, item) ? known : shareParts(lean(item), known ?? neighbour);
         listed.set(neighbour);
       }
       if (listed.size > capacity()) throw new TooManyObjects();
@@ -191,7 +191,7 @@ export class Feed {
     const { objects, onChange } = this.options;
     const known = objects.get(object.metadata.namespace, object.metadata.name);
     const isReplaced = known?.metadata.uid !== object.metadata.uid;
-    if (!isReplaced && known?.metadata.resourceVersion === object.metadata.resourceVersion) return;
+    if (known && isSameVersion(known, object)) return;
     if (known && isReplaced) this.remove(known);
     objects.set(object);
     if (this.hasListed) onChange(isReplaced ? undefined : known, object);

@@ -7,14 +7,14 @@ import { shapeOf } from './text-shape.ts';
 const MAX_LINE_READ = 8000;
 const MAX_LINE_SHOWN = 600;
 /** Different lines remembered, for errors and for the rest each. */
-const MAX_REMEMBERED = 1000;
+const MAX_REMEMBERED = 300;
 const FIRST_ERRORS = 5;
 const LAST_LINES = 5;
 const TRACE_LINES = 4;
 const NOTE_ROOM = 100;
 
 const ERROR =
-  /error|exception|fatal|panic|fail|traceback|caused by|denied|refused|forbidden|unauthori[sz]ed|timed? ?out|killed|out of memory|\boom|cannot|can't|unable|could not|not found|no such|invalid|missing|segfault|\b(?:err|crit|critical|emerg|severe)\b|^[EF]\d{4} /i;
+  /error|exception|fatal|panic|fail|traceback|caused by|denied|refused|forbidden|unauthori[sz]ed|timed? ?out|killed|out of memory|\boom\b|cannot|can't|unable|could not|not found|no such|invalid|missing|segfault|\b(?:err|crit|critical|emerg|severe)\b|^[EF]\d{4} /i;
 const NO_ERROR = /\b(?:err|errors?|fail(?:ed|ures?))"?[=:] ?(?:0\b|null|nil|false|"")|\b(?:0|no) (?:errors|fail\w+)/gi;
 /** A line whose value is on the next one, which has to be masked together with it. */
 const OPENS_VALUE = /(?:\bname"?: ?\S{1,120}|: [|>][+-]?)$/;

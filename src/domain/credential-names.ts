@@ -20,8 +20,8 @@ const SECRET_REFERENCE = /(?:existing|pull|tls)secret$/;
 const ORDINARY_WORDS = wordSet(`true false yes no on off null nil none undefined unset empty not is was has the a an
   failed failure unable cannot can't could couldn't error invalid expired missing required unknown unauthorized forbidden
   denied malformed revoked rejected incorrect wrong bad unexpected illegal secrets open read stat get post dial rpc
-  context connection permission signature timeout timed must field`);
-const PLACEHOLDER = /^(?:\$\(\w+\)|\$\{\w+\}|\$[A-Z_]+|<(?:nil|none|unset|set)>?|\*+|\{\}?|\[\]?)$/;
+  context connection permission signature timeout timed must field from key secret configmap`);
+const PLACEHOLDER = /^(?:\$\(\w+\)|\$\{\w+\}|\$[A-Z_]+|<(?:nil|none|unset|set|from)>?|\*+|\{\}?|\[\]?)$/;
 const FILE_PATH = /^\/(?:etc|var|run|mnt|opt|home|app|tmp|vault|secrets?|config)\/[\w./-]{1,200}$/;
 
 function wordsOf(name: string): string[] {

@@ -81,17 +81,25 @@ function valueAfter(text: string, name: RegExpExecArray): { start: number; value
   return { start, value: fillsLine && !isSentence ? matchAt(REST_OF_LINE, text, start) : word };
 }
 
+/** An address, an image, a file or `namespace/name` before a colon; not an annotation such as `example.com/token: `. */
+function endsPath(text: string, name: RegExpExecArray): boolean {
+  if (text[name.index - 1] !== '/' || name[2] !== ':' || /["']/.test(name[0])) return false;
+  const isAnnotation = name[0].endsWith(' ') && /\.\w+\/$/.test(text.slice(Math.max(0, name.index - 30), name.index));
+  return !isAnnotation;
+}
+
 function maskNamedValues(text: string, names: RegExp): string {
   let masked = '';
   let copied = 0;
   names.lastIndex = 0;
   for (let match = names.exec(text); match; match = names.exec(text)) {
     const name = match[1] ?? match[3] ?? '';
-    // "http://auth-token:8080" and "registry/api-token:v2" are an address and an image.
-    const isAddress = text[match.index - 1] === '/' && match[0] === `${name}:`;
-    if (isAddress || !isCredentialName(name)) continue;
+    if (!isCredentialName(name) || endsPath(text, match)) continue;
     const { start, value } = valueAfter(text, match);
-    if (isHarmlessValue(name, value)) continue;
+    // As in: volume "api-token" : references a missing key
+    const isProse =
+      /" ?: $/.test(text.slice(start - 4, start)) && /^[a-z]+ $/.test(text.slice(start, start + value.length + 1));
+    if (isProse || isHarmlessValue(name, value)) continue;
     masked += text.slice(copied, start) + MASK;
     copied = start + value.length;
     names.lastIndex = copied;

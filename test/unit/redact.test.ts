@@ -18,6 +18,7 @@ const carriers = [
   (s) => `Cookie: a=b; session=${s}`,
   (s) => `starting with DB_PASSWORD=${s} and more`,
   (s) => `STRIPE_KEY=${s}`,
+  (s) => `example.com/api-token: ${s}`,
   (s) => `Server=db;Password=${s};Timeout=3`,
   (s) => `login failed, password: ${s}`,
   (s) => `password = "two ${s} words"`,
@@ -69,6 +70,9 @@ describe('redact', () => {
     'postgres://app:$(DB_PASSWORD)@db/shop',
     'automountServiceAccountToken: false\ntopologyKey: zone\nTOKEN_TTL=30s',
     'missing bearer token in request',
+    'MountVolume.SetUp failed for volume "db-credentials" : secret "db" not found',
+    'MountVolume.SetUp failed for volume "api-token" : references non-existent secret key: url',
+    'Deployment shop/refresh-token: 0 of 3 pods ready',
     '{"id": 12345678901234567890, "level": "info"}',
   ])('leaves the evidence in %j', (text) => {
     expect(redact(text)).toBe(text);
