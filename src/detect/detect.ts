@@ -1,0 +1,166 @@
+import type { Snapshot } from '../cluster/contract.ts';
+import type { Finding, Severity } from '../domain/finding.ts';
+import { digest } from '../domain/ids.ts';
+import { describeRef } from '../domain/kube.ts';
+import { redact } from '../domain/redact.ts';
+import { clip } from '../domain/text.ts';
+import { type Fold, foldProblems } from './fold.ts';
+import { keyOf, type LogSource, type Problem, type Ref, type Rule, uniqueRefs } from './problem.ts';
+import { rolloutOf } from './rollouts.ts';
+import { autoscalerRule } from './rules/autoscalers.ts';
+import { budgetRule } from './rules/budgets.ts';
+import { customResourceRule } from './rules/custom-resources.ts';
+import { deletionRule } from './rules/deletions.ts';
+import { cronJobRule, jobRule } from './rules/jobs.ts';
+import { blockedClientRule, idlePolicyRule, isolatedServiceRule } from './rules/network-policies.ts';
+import { nodeRule } from './rules/nodes.ts';
+import { podRule } from './rules/pods.ts';
+import { ingressRule, routeRule } from './rules/routes.ts';
+import { serviceRule } from './rules/services.ts';
+import { claimRule, volumeRule } from './rules/storage.ts';
+import { webhookRule } from './rules/webhooks.ts';
+import { workloadRule } from './rules/workloads.ts';
+import { ClusterState } from './state.ts';
+
+const RULES: Rule[] = [
+  nodeRule,
+  podRule,
+  workloadRule,
+  jobRule,
+  cronJobRule,
+  serviceRule,
+  ingressRule,
+  routeRule,
+  claimRule,
+  volumeRule,
+  autoscalerRule,
+  budgetRule,
+  blockedClientRule,
+  isolatedServiceRule,
+  idlePolicyRule,
+  webhookRule,
+  customResourceRule,
+  deletionRule,
+];
+
+const SEVERITIES: Severity[] = ['critical', 'warning', 'info'];
+const MAX_EVIDENCE_LINES = 10;
+const MAX_IMPACTS = 5;
+
+export interface DetectOptions {
+  now: Date;
+  /** Replaces every rule's own waiting period; 0 waives them. */
+  graceMs?: number;
+  /** Keeps the findings in this namespace, and those elsewhere, such as a lost node, that hit it. */
+  namespace?: string;
+}
+
+/** A finding, whether or not it has lasted long enough to report, with what an investigation needs. */
+export interface Diagnosis {
+  finding: Finding;
+  /** The subject and every object that the cause hits. */
+  involved: Ref[];
+  logs?: LogSource;
+  /** Nothing is reported wrong: only its duration makes this a problem. */
+  slow: boolean;
+  isDue(graceMs?: number): boolean;
+}
+
+function tidy(text: string, max: number): string {
+  return clip(redact(text).replace(/\s+/g, ' ').trim(), max);
+}
+
+function impactOf({ root, rest }: Fold): string | undefined {
+  const parts = [root, ...rest].flatMap(({ subject, impact, summary }) => {
+    if (keyOf(subject) === keyOf(root.subject)) return impact ?? [];
+    const name = describeRef(
+      subject.namespace === root.subject.namespace ? { ...subject, namespace: undefined } : subject,
+    );
+    return impact && !/^\d/.test(impact) ? impact : `${name}: ${impact ?? summary}`;
+  });
+  const distinct = [...new Set(parts)];
+  const more = distinct.length > MAX_IMPACTS ? [`${distinct.length - MAX_IMPACTS} more objects hit`] : [];
+  return tidy([...distinct.slice(0, MAX_IMPACTS), ...more].join('; '), 600) || undefined;
+}
+
+function evidenceOf({ root, rest }: Fold, state: ClusterState): string[] {
+  const workload = root.fix && state.get(root.subject);
+  const rollout = workload && rolloutOf(workload, state);
+  const changed = rollout?.changes.slice(0, 3).map((change) => `Revision ${rollout.revision} changed ${change}`) ?? [];
+  const related = rest.flatMap(({ subject, summary, evidence: [first], slow, reason }) => {
+    if (!first || (slow && reason !== 'StuckTerminating') || root.evidence.includes(first)) return [];
+    if (keyOf(subject) !== keyOf(root.subject)) return `${subject.kind} ${subject.name}: ${first}`;
+    return reason === 'RolloutStuck' ? first : `Also, ${summary}: ${first}`;
+  });
+  const lines = [...new Set([...root.evidence, ...changed, ...related.slice(0, 3)])];
+  return lines.slice(0, MAX_EVIDENCE_LINES).map((line) => tidy(line, 500));
+}
+
+function diagnosisOf(fold: Fold, state: ClusterState): Diagnosis {
+  const { root, rest } = fold;
+  const members = [root, ...rest];
+  const { cluster } = state.snapshot;
+  const hasLasted = ({ since, waitMs, minWaitMs = 0 }: Problem, graceMs: number | undefined): boolean => {
+    const wait = Math.max(graceMs ?? waitMs, minWaitMs);
+    // A cluster's clock may run ahead of ours, but a deletion that is due in the future is not late.
+    return since === undefined || state.now - since >= wait || (wait === 0 && root.reason !== 'StuckTerminating');
+  };
+  const own = members.filter(({ subject, effectOnly }) => !effectOnly && keyOf(subject) === keyOf(root.subject));
+  return {
+    finding: {
+      cluster,
+      ...root.subject,
+      reason: root.reason,
+      severity: SEVERITIES.find((severity) => members.some((member) => member.severity === severity)) ?? root.severity,
+      summary: tidy(
+        root.summary.replace(/^./, (letter) => letter.toUpperCase()),
+        300,
+      ),
+      evidence: evidenceOf(fold, state),
+      impact: impactOf(fold),
+      since: root.since === undefined ? undefined : new Date(root.since).toISOString(),
+      labels: state.get(root.subject)?.metadata.labels,
+      fingerprint: digest([cluster, keyOf(root.subject), root.reason, root.identity]),
+      fix: root.fix,
+    },
+    involved: uniqueRefs(members.flatMap(({ subject, affected = [] }) => [subject, ...affected])),
+    logs: members.find(({ logs }) => logs)?.logs,
+    slow: !!root.slow,
+    isDue: (graceMs) => own.some((problem) => hasLasted(problem, graceMs)),
+  };
+}
+
+/** What is being deleted with its namespace can only be stuck, not broken. */
+function isBeingCleared({ subject: { namespace }, reason }: Problem, state: ClusterState): boolean {
+  if (!namespace || reason === 'StuckTerminating') return false;
+  return !!state.get({ kind: 'Namespace', name: namespace })?.metadata.deletionTimestamp;
+}
+
+/** Every cause that the rules see, most severe first. */
+export function diagnose(state: ClusterState): Diagnosis[] {
+  const problems: Problem[] = [];
+  for (const { kinds, check } of RULES) {
+    for (const kind of kinds(state)) {
+      state.each(kind, (object) => {
+        const found = check(object, state);
+        if (found) problems.push(...[found].flat());
+      });
+    }
+  }
+  const order = ({ finding }: Diagnosis): string =>
+    `${SEVERITIES.indexOf(finding.severity)} ${finding.namespace ?? ''} ${finding.name} ${finding.kind}`;
+  return foldProblems(problems.filter((problem) => !isBeingCleared(problem, state)))
+    .map((fold) => diagnosisOf(fold, state))
+    .sort((a, b) => (order(a) < order(b) ? -1 : 1));
+}
+
+export function touchesNamespace({ involved }: Diagnosis, namespace: string | undefined): boolean {
+  return !namespace || involved.some((ref) => (ref.kind === 'Namespace' ? ref.name : ref.namespace) === namespace);
+}
+
+/** One finding for each cause that has outlasted its waiting period, most severe first. */
+export function detect(snapshot: Snapshot, { now, graceMs, namespace }: DetectOptions): Finding[] {
+  return diagnose(new ClusterState(snapshot, now.getTime()))
+    .filter((diagnosis) => diagnosis.isDue(graceMs) && touchesNamespace(diagnosis, namespace))
+    .map(({ finding }) => finding);
+}

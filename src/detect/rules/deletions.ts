@@ -1,0 +1,42 @@
+import { conditionsOf, describeCondition, listSome, TEMPLATE_KINDS, time } from '../objects.ts';
+import { MINUTE, refTo, rule } from '../problem.ts';
+import { podsUsing } from './storage.ts';
+
+const KINDS = [
+  'Namespace',
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'Service',
+  'Ingress',
+  'ConfigMap',
+  ...TEMPLATE_KINDS,
+];
+
+/** Anything but a pod that was deleted and has not gone. */
+export const deletionRule = rule(
+  (state) => [...KINDS, ...state.customKinds()],
+  (object, state) => {
+    const { deletionTimestamp, finalizers = [], namespace } = object.metadata;
+    if (!deletionTimestamp) return undefined;
+    const subject = refTo(object);
+    const blockers = object.kind === 'Namespace' ? conditionsOf(object).filter(({ status }) => status === 'True') : [];
+    const users = podsUsing(subject, state).map(({ metadata }) => metadata.name);
+    return {
+      subject,
+      reason: 'StuckTerminating',
+      severity: 'warning',
+      summary: `it is stuck terminating${finalizers.length > 0 ? ` on finalizer ${finalizers.join(', ')}` : ''}`,
+      evidence: [
+        `${object.kind} ${subject.name} was deleted at ${deletionTimestamp}${finalizers.length > 0 ? `; finalizers: ${finalizers.join(', ')}` : ''}`,
+        ...blockers.map(describeCondition),
+        ...(users.length > 0 ? [`Still used by pod ${listSome(users)}`] : []),
+      ],
+      identity: finalizers,
+      since: time(deletionTimestamp),
+      waitMs: 10 * MINUTE,
+      minWaitMs: finalizers.length > 0 || blockers.length > 0 ? 0 : MINUTE,
+      slow: true,
+      causes: namespace ? [{ kind: 'Namespace', name: namespace }] : [],
+    };
+  },
+);

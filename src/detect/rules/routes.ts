@@ -1,0 +1,135 @@
+import type { V1Ingress } from '@kubernetes/client-node';
+import type { KubeObject, Typed } from '../../domain/kube.ts';
+import { conditionsOf, createdAt, describeCondition, listSome, type Service, time } from '../objects.ts';
+import { MINUTE, type Problem, type Ref, refTo, rule } from '../problem.ts';
+import type { ClusterState } from '../state.ts';
+import { effectOn, readyEndpoints } from './services.ts';
+
+const GATEWAY_GROUP = 'gateway.networking.k8s.io';
+export const ROUTE_KINDS = [`HTTPRoute.${GATEWAY_GROUP}`, `GRPCRoute.${GATEWAY_GROUP}`];
+
+type Ingress = Typed<V1Ingress>;
+
+interface GatewayRef {
+  group?: string;
+  kind?: string;
+  namespace?: string;
+  name: string;
+  port?: number;
+  weight?: number;
+}
+
+interface Route extends KubeObject {
+  spec?: { hostnames?: string[]; parentRefs?: GatewayRef[]; rules?: { backendRefs?: GatewayRef[] }[] };
+  status?: { parents?: unknown[] };
+}
+
+export interface Backend {
+  service: Ref;
+  port?: string | number;
+  /** The host and path that lead to it. */
+  from: string;
+}
+
+/** The Services that an Ingress or a Gateway API route sends traffic to. */
+export function routeBackends(object: KubeObject): Backend[] {
+  const { namespace } = object.metadata;
+  if (object.kind === 'Ingress') {
+    const { defaultBackend, rules = [] } = (object as Ingress).spec ?? {};
+    const paths = rules.flatMap(({ host, http }) =>
+      (http?.paths ?? []).map(({ path, backend }) => ({ backend, from: `${host ?? '*'}${path ?? ''}` })),
+    );
+    return [...paths, { backend: defaultBackend, from: 'the default backend' }].flatMap(({ backend, from }) => {
+      const { name, port } = backend?.service ?? {};
+      // The AWS controller's way to name an action that an annotation defines.
+      if (!name || port?.name === 'use-annotation') return [];
+      return { service: { kind: 'Service', namespace, name }, port: port?.number ?? port?.name, from };
+    });
+  }
+  const { hostnames = ['*'], rules = [] } = (object as Route).spec ?? {};
+  return rules
+    .flatMap(({ backendRefs }) => backendRefs ?? [])
+    .filter(({ kind = 'Service', group, weight }) => kind === 'Service' && !group && weight !== 0)
+    .map((ref) => ({
+      service: { kind: 'Service', namespace: ref.namespace ?? namespace, name: ref.name },
+      port: ref.port,
+      from: hostnames.join(', '),
+    }));
+}
+
+function broken(object: KubeObject, reason: string, summary: string, evidence: string[]): Problem {
+  const timing = { since: createdAt(object), waitMs: 2 * MINUTE };
+  return { subject: refTo(object), reason, severity: 'critical', summary, evidence, identity: [summary], ...timing };
+}
+
+function existing(kind: string, namespace: string | undefined, state: ClusterState): string {
+  return (
+    listSome(
+      state.snapshot.list(kind, namespace).map(({ metadata }) => metadata.name),
+      8,
+    ) || 'none'
+  );
+}
+
+function backendProblem(
+  object: KubeObject,
+  { service: ref, port, from }: Backend,
+  state: ClusterState,
+): Problem | undefined {
+  if (state.isMissing(ref)) {
+    return broken(object, 'BackendMissing', `it routes to Service ${ref.name}, which does not exist`, [
+      `${from} goes to Service ${ref.name}; Services in ${ref.namespace}: ${existing('Service', ref.namespace, state)}`,
+    ]);
+  }
+  const service = state.get<Service>(ref);
+  if (!service || service.spec?.type === 'ExternalName') return undefined;
+  const ports = service.spec?.ports ?? [];
+  if (port !== undefined && !ports.some((each) => each.port === port || each.name === port)) {
+    const offered = ports.map((each) => `${each.port}${each.name ? ` (${each.name})` : ''}`);
+    return broken(object, 'BackendPortMissing', `it routes to port ${port}, which Service ${ref.name} does not have`, [
+      `${from} goes to ${ref.name}:${port}; the Service has ${listSome(offered) || 'no ports'}`,
+    ]);
+  }
+  if (readyEndpoints(service, state) !== 0) return undefined;
+  if (service.spec?.selector)
+    return effectOn(object, [ref], `${object.kind} ${object.metadata.name} cannot serve ${from}`);
+  const evidence = [`${object.kind} ${object.metadata.name} sends ${from} to it`];
+  return {
+    ...broken(service, 'NoEndpoints', 'it has no selector and no endpoints', evidence),
+    affected: [refTo(object)],
+  };
+}
+
+function backendProblems(object: KubeObject, state: ClusterState): Problem[] {
+  return routeBackends(object).flatMap((backend) => backendProblem(object, backend, state) ?? []);
+}
+
+export const ingressRule = rule<Ingress>(['Ingress'], (ingress, state) => {
+  const problems = backendProblems(ingress, state);
+  const name = ingress.spec?.ingressClassName;
+  if (name && !ingress.status?.loadBalancer?.ingress?.length && state.isMissing({ kind: 'IngressClass', name })) {
+    const evidence = [`ingressClassName is ${name}; IngressClasses: ${existing('IngressClass', undefined, state)}`];
+    problems.push(broken(ingress, 'IngressClassMissing', `its IngressClass ${name} does not exist`, evidence));
+  }
+  return problems;
+});
+
+export const routeRule = rule<Route>(ROUTE_KINDS, (route, state) => {
+  const problems = backendProblems(route, state);
+  for (const { kind = 'Gateway', name, namespace = route.metadata.namespace } of route.spec?.parentRefs ?? []) {
+    if (kind === 'Gateway' && state.isMissing({ kind: `Gateway.${GATEWAY_GROUP}`, namespace, name })) {
+      const evidence = [`parentRefs names Gateway ${namespace}/${name}`];
+      problems.push(broken(route, 'GatewayMissing', `its Gateway ${name} does not exist`, evidence));
+    }
+  }
+  const refused = (route.status?.parents ?? [])
+    .flatMap((status) => conditionsOf({ status }))
+    .find(({ type, status }) => ['Accepted', 'ResolvedRefs'].includes(type) && status === 'False');
+  if (refused) {
+    const problem = broken(route, 'RouteNotAccepted', `its Gateway reports ${refused.reason ?? 'a fault'}`, [
+      describeCondition(refused),
+    ]);
+    problems.push({ ...problem, causes: [refTo(route)], since: time(refused.lastTransitionTime) ?? problem.since });
+  }
+  return problems;
+});

@@ -1,0 +1,157 @@
+import type { V1LabelSelector } from '@kubernetes/client-node';
+import type { Snapshot } from '../cluster/contract.ts';
+import { eventTime } from '../cluster/event-digest.ts';
+import { describeError } from '../domain/errors.ts';
+import type { Unchecked } from '../domain/finding.ts';
+import type { KubeObject } from '../domain/kube.ts';
+import { LabelIndex } from './label-index.ts';
+import { addTo, controllerOf, isLive, type KubeEvent, type Pod, TEMPLATE_KINDS, templateOf } from './objects.ts';
+import { keyOf, MINUTE, type Ref, refTo, uniqueRefs } from './problem.ts';
+
+/** Controllers retry with a back-off of up to about 17 minutes, so a lasting fault repeats within this. */
+const EVENT_FRESH_MS = 30 * MINUTE;
+const MAX_OWNER_DEPTH = 6;
+
+/** A snapshot at one moment, with the indexes that keep the rules linear. Each is built on first use. */
+export class ClusterState {
+  /** Objects too malformed to judge. */
+  readonly unreadable: Unchecked[] = [];
+  private readonly memos = new Map<string, unknown>();
+  private readonly owners = new Map<KubeObject, Ref>();
+
+  constructor(
+    readonly snapshot: Snapshot,
+    readonly now: number,
+  ) {}
+
+  memo<T>(key: string, compute: () => T): T {
+    if (!this.memos.has(key)) this.memos.set(key, compute());
+    return this.memos.get(key) as T;
+  }
+
+  /** Visits every object of a kind; one that cannot be understood is noted and spoils nothing else. */
+  each<T extends KubeObject>(kind: string, visit: (object: T) => void): void {
+    for (const object of this.snapshot.list<T>(kind)) {
+      try {
+        visit(object);
+      } catch (error) {
+        const reason = `${object.metadata.name} could not be understood: ${describeError(error)}`;
+        this.unreadable.push({ kind, namespace: object.metadata.namespace, reason });
+      }
+    }
+  }
+
+  /** The objects of a kind under the key that `keyFor` gives each. */
+  index<T extends KubeObject>(name: string, kind: string, keyFor: (object: T) => string | undefined): Map<string, T[]> {
+    return this.memo(`${kind} by ${name}`, () => {
+      const groups = new Map<string, T[]>();
+      this.each<T>(kind, (object) => {
+        const key = keyFor(object);
+        if (key !== undefined) addTo(groups, key, object);
+      });
+      return groups;
+    });
+  }
+
+  customKinds(): string[] {
+    return this.memo('custom kinds', () => this.snapshot.kinds().filter((kind) => kind.includes('.')));
+  }
+
+  /** The object behind a reference, whose kind carries no group. */
+  get<T extends KubeObject = KubeObject>({ kind, namespace, name }: Ref): T | undefined {
+    for (const candidate of [kind, ...this.customKinds().filter((custom) => custom.startsWith(`${kind}.`))]) {
+      const found = this.snapshot.find<T>(candidate, namespace, name);
+      if (typeof found === 'object') return found;
+    }
+    return undefined;
+  }
+
+  isMissing({ kind, namespace, name }: Ref): boolean {
+    return this.snapshot.find(kind, namespace, name) === 'missing';
+  }
+
+  /** What a person edits to change this object: a pod's Deployment, a Job's CronJob, or else itself. */
+  ownerOf(object: KubeObject): Ref {
+    let owner = this.owners.get(object);
+    if (!owner) {
+      owner = this.climb(object, MAX_OWNER_DEPTH);
+      this.owners.set(object, owner);
+    }
+    return owner;
+  }
+
+  private climb(object: KubeObject, depth: number): Ref {
+    const controller = ['Pod', 'ReplicaSet', 'Job'].includes(object.kind) ? controllerOf(object) : undefined;
+    if (!controller || controller.kind === 'Node' || depth === 0) return refTo(object);
+    if (object.kind === 'Job' && controller.kind !== 'CronJob') return refTo(object);
+    const ref = { kind: controller.kind, namespace: object.metadata.namespace, name: controller.name };
+    const parent = this.snapshot.find(ref.kind, ref.namespace, ref.name);
+    if (parent === 'missing') return refTo(object);
+    return parent === 'unknown' ? ref : this.climb(parent, depth - 1);
+  }
+
+  /** The pods, ReplicaSets or Jobs whose `ownerOf` is this. */
+  ownedBy<T extends KubeObject>(owner: Ref, kind: 'Pod' | 'ReplicaSet' | 'Job'): T[] {
+    return this.index<T>('owner', kind, (object) => keyOf(this.ownerOf(object))).get(keyOf(owner)) ?? [];
+  }
+
+  podsOf(owner: Ref): Pod[] {
+    return this.ownedBy<Pod>(owner, 'Pod');
+  }
+
+  podsOn(node: string): Pod[] {
+    return this.index<Pod>('node', 'Pod', (pod) => pod.spec?.nodeName).get(node) ?? [];
+  }
+
+  livePods(namespace: string | undefined): LabelIndex<Pod> {
+    return this.memo(
+      `pods in ${namespace}`,
+      () => new LabelIndex(this.snapshot.list<Pod>('Pod', namespace).filter(isLive), (pod) => pod.metadata.labels),
+    );
+  }
+
+  /** Top-level workloads, by the labels that their pods get. */
+  workloads(namespace: string | undefined): LabelIndex<KubeObject> {
+    return this.memo(`workloads in ${namespace}`, () => {
+      const all = TEMPLATE_KINDS.flatMap((kind) => this.snapshot.list(kind, namespace));
+      const topLevel = all.filter((object) => !TEMPLATE_KINDS.includes(this.parentKind(object)));
+      return new LabelIndex(topLevel, (object) => templateOf(object)?.metadata?.labels);
+    });
+  }
+
+  private parentKind({ metadata: { ownerReferences } }: KubeObject): string {
+    return ownerReferences?.[0]?.kind ?? '';
+  }
+
+  /** The owners of the pods that a selector matches, and the workloads whose pods it would match. */
+  selectOwners(namespace: string | undefined, selector: V1LabelSelector): Ref[] {
+    const selected = [...this.livePods(namespace).select(selector), ...this.workloads(namespace).select(selector)];
+    return uniqueRefs(selected.map((object) => this.ownerOf(object)));
+  }
+
+  /** Whether a selector that matches no pod and no workload here truly matches nothing. */
+  seesAllWorkloads(namespace: string | undefined): boolean {
+    return ['Pod', ...TEMPLATE_KINDS].every((kind) => this.snapshot.isComplete(kind, namespace));
+  }
+
+  /** Recent Warning events about this object, not a namesake before it, newest first. */
+  warnings(object: KubeObject, reason?: RegExp): KubeEvent[] {
+    const about = this.index<KubeEvent>('object', 'Event', ({ involvedObject: { kind = '', namespace, name = '' } }) =>
+      keyOf({ kind, namespace, name }),
+    );
+    const { uid, name } = object.metadata;
+    return (about.get(keyOf(refTo(object))) ?? [])
+      .filter((event) => event.type !== 'Normal' && (!reason || reason.test(event.reason ?? '')))
+      .filter((event) => !uid || [uid, name, '', undefined].includes(event.involvedObject.uid))
+      .filter((event) => this.isWithin(eventTime(event) || this.now, EVENT_FRESH_MS))
+      .sort((a, b) => eventTime(b) - eventTime(a));
+  }
+
+  isWithin(moment: number | undefined, ms: number): boolean {
+    return moment !== undefined && this.now - moment < ms;
+  }
+}
+
+export function describeEvent({ reason, message }: KubeEvent): string {
+  return `${reason}: ${message ?? ''}`;
+}

@@ -1,0 +1,146 @@
+import { digestEvents, eventTime } from '../../../cluster/event-digest.ts';
+import { podStatus } from '../../../cluster/pod-status.ts';
+import { addressesIn, servicesCalledBy } from '../../../detect/dependencies.ts';
+import {
+  type CronJob,
+  conditionsOf,
+  containersOf,
+  describeLabels,
+  desiredPods,
+  groupBy,
+  listSome,
+  type Pod,
+  podSpecOf,
+  ROLLING_KINDS,
+  type Service,
+  time,
+  type Workload,
+} from '../../../detect/objects.ts';
+import { type Ref, refTo } from '../../../detect/problem.ts';
+import { rolloutOf } from '../../../detect/rollouts.ts';
+import type { Autoscaler } from '../../../detect/rules/autoscalers.ts';
+import { policiesOn } from '../../../detect/rules/network-policies.ts';
+import { availability } from '../../../detect/rules/pods.ts';
+import { routeBackends } from '../../../detect/rules/routes.ts';
+import { backendsOf, readyEndpoints } from '../../../detect/rules/services.ts';
+import type { ClusterState } from '../../../detect/state.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
+import { formatDuration, plural } from '../../../domain/text.ts';
+
+const MAX_CHANGES = 6;
+const MAX_EVENTS = 4;
+
+export function ago(iso: string | undefined, state: ClusterState): string | undefined {
+  const moment = time(iso);
+  return moment === undefined ? undefined : `${formatDuration(Math.max(10_000, state.now - moment))} ago`;
+}
+
+function describePods(pods: Pod[]): string[] {
+  const statuses = pods.map(podStatus);
+  const counts = [...groupBy(statuses, ({ status }) => status)].map(([status, alike]) => `${alike.length} ${status}`);
+  const restarts = statuses.reduce((sum, each) => sum + each.restarts, 0);
+  return pods.length === 0
+    ? []
+    : [`Pods: ${counts.join(', ')}${restarts > 0 ? `; ${plural(restarts, 'restart')}` : ''}`];
+}
+
+function describeService(service: Service, state: ClusterState): string {
+  if (service.spec?.type === 'ExternalName') return `alias of ${service.spec.externalName}`;
+  const ready = readyEndpoints(service, state);
+  const ports = service.spec?.ports?.map(({ port, targetPort = port }) => `${port}→${targetPort}`) ?? [];
+  const backends = backendsOf(service, state).map((ref) => {
+    const workload = ROLLING_KINDS.includes(ref.kind) ? state.get<Workload>(ref) : undefined;
+    return `${ref.kind} ${ref.name}${workload && desiredPods(workload) === 0 ? ' (scaled to 0)' : ''}`;
+  });
+  const endpoints = ready === undefined ? 'endpoints not checked' : plural(ready, 'ready endpoint');
+  return `${endpoints}, ports ${listSome(ports) || 'none'}${backends.length > 0 ? `, selects ${listSome(backends, 3)}` : ''}`;
+}
+
+function describeStatus(object: KubeObject, state: ClusterState): string[] {
+  const { kind } = object;
+  if (ROLLING_KINDS.includes(kind)) {
+    const { wanted, text } = availability(refTo(object), state);
+    return [`${wanted === 0 ? 'Scaled to 0' : text}${(object as Workload).spec?.paused ? '; rollout paused' : ''}`];
+  }
+  if (kind === 'Service') return [describeService(object as Service, state)];
+  if (kind === 'Ingress' || /^(HTTP|GRPC)Route$/.test(kind)) {
+    return [
+      `Routes: ${listSome(routeBackends(object).map(({ from, service, port }) => `${from} → ${service.name}:${port}`))}`,
+    ];
+  }
+  if (kind === 'CronJob') {
+    const { spec, status } = object as CronJob;
+    const success = ago(status?.lastSuccessfulTime, state) ?? 'never';
+    return [`Schedule "${spec?.schedule}"${spec?.suspend ? ', suspended' : ''}; last succeeded ${success}`];
+  }
+  if (kind === 'HorizontalPodAutoscaler') {
+    const { spec, status } = object as Autoscaler;
+    return [`${status?.currentReplicas ?? 0} replicas, allowed ${spec?.minReplicas ?? 1} to ${spec?.maxReplicas}`];
+  }
+  if (kind === 'Pod') return [];
+  const { phase, hard, used } = (object.status ?? {}) as { phase?: unknown } & Record<
+    'hard' | 'used',
+    Record<string, string>
+  >;
+  if (kind === 'ResourceQuota') return [`Allows ${describeLabels(hard)}; in use ${describeLabels(used)}`];
+  const { suspend, unschedulable } = (object.spec ?? {}) as Record<string, unknown>;
+  const words = [
+    ...(typeof phase === 'string' ? [phase] : []),
+    ...conditionsOf(object).map(({ type, status }) => `${type}=${status}`),
+    ...(suspend === true ? ['suspended'] : []),
+    ...(unschedulable === true ? ['cordoned'] : []),
+  ];
+  return words.length > 0 ? [`Status: ${listSome(words, 6)}`] : [];
+}
+
+/** A few short lines on how an object stands. */
+export function describeState(object: KubeObject, state: ClusterState): string[] {
+  const pods = object.kind === 'Node' ? state.podsOn(object.metadata.name) : state.podsOf(refTo(object));
+  const images = containersOf(podSpecOf(object)).map(({ image = '' }) => image);
+  return [
+    ...describeStatus(object, state),
+    ...describePods(pods),
+    ...(images.length > 0 ? [`Image: ${listSome(images, 3)}`] : []),
+  ];
+}
+
+/** The Services that a workload calls, and the policies on its traffic. */
+export function describeConnections(object: KubeObject, state: ClusterState): string[] {
+  const calls = servicesCalledBy(object, state).slice(0, 4);
+  const [pod] = state.podsOf(refTo(object));
+  const policies = pod ? policiesOn(pod, state).map(({ metadata }) => metadata.name) : [];
+  const absent = addressesIn(object, state).filter((host) => {
+    const [name = '', namespace, zone] = host.split('.');
+    return zone === 'svc' && state.isMissing({ kind: 'Service', namespace, name });
+  });
+  return [
+    ...calls.map((service) => `Calls Service ${service.metadata.name}: ${describeService(service, state)}`),
+    ...(absent.length > 0 ? [`Its settings name ${listSome(absent, 3)}, and there is no such Service`] : []),
+    ...(policies.length > 0 ? [`Under NetworkPolicy ${listSome(policies, 3)}`] : []),
+  ];
+}
+
+export function describeRollout(object: KubeObject, state: ClusterState): string[] {
+  const rollout = rolloutOf(object, state);
+  if (!rollout) return [];
+  const { revision, previousRevision, at, isRollback, changes } = rollout;
+  const when = isRollback ? 'a rollback' : (ago(at, state) ?? 'time unknown');
+  const more = changes.length > MAX_CHANGES ? `; ${changes.length - MAX_CHANGES} more changes left out` : '';
+  return [
+    `Last rollout (revision ${previousRevision} → ${revision}, ${when}): ${changes.slice(0, MAX_CHANGES).join('; ')}${more}`,
+  ];
+}
+
+/** Recent warnings about an object and what it owns, other than those that `told` already holds. */
+export function describeEvents(subject: Ref, told: string, state: ClusterState): string[] {
+  const owned = (['Pod', 'ReplicaSet', 'Job'] as const).flatMap((kind) => state.ownedBy(subject, kind));
+  const objects = new Set([state.get(subject) ?? [], owned].flat());
+  const events = [...objects]
+    .flatMap((object) => state.warnings(object))
+    .filter(({ reason, message = '' }) => reason !== 'BackOff' && !/^Error: \w+$/.test(message))
+    .filter(
+      ({ message = '' }) => !told.includes(message.replace(/^.*is forbidden: |\. preemption.*/s, '').slice(0, 60)),
+    )
+    .sort((a, b) => eventTime(b) - eventTime(a));
+  return digestEvents(events, MAX_EVENTS, state.now);
+}

@@ -1,0 +1,51 @@
+import { servicesCalledBy } from '../../../detect/dependencies.ts';
+import type { Service } from '../../../detect/objects.ts';
+import { keyOf, type Ref, refTo } from '../../../detect/problem.ts';
+import { type Autoscaler, scaleTarget } from '../../../detect/rules/autoscalers.ts';
+import type { Budget } from '../../../detect/rules/budgets.ts';
+import { referencesOf, workloadsOwnedBy } from '../../../detect/rules/custom-resources.ts';
+import { routeBackends } from '../../../detect/rules/routes.ts';
+import { backendsOf } from '../../../detect/rules/services.ts';
+import { WEBHOOK_KINDS, webhookServices } from '../../../detect/rules/webhooks.ts';
+import type { ClusterState } from '../../../detect/state.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
+
+const MAX_RELATED = 40;
+
+/** What an object stands in front of, or acts on. */
+function partsOf(object: KubeObject, state: ClusterState): Ref[] {
+  const { kind, metadata } = object;
+  if (kind === 'Service') return backendsOf(object as Service, state);
+  if (kind === 'Ingress' || /^(HTTP|GRPC)Route$/.test(kind)) return routeBackends(object).map(({ service }) => service);
+  if (kind === 'HorizontalPodAutoscaler') return [scaleTarget(object as Autoscaler)];
+  if (WEBHOOK_KINDS.includes(kind)) return webhookServices(object);
+  const selector = kind === 'PodDisruptionBudget' && (object as Budget).spec?.selector;
+  if (selector) return state.selectOwners(metadata.namespace, selector);
+  return [...workloadsOwnedBy(refTo(object), state), ...referencesOf(object)];
+}
+
+function closure(start: KubeObject[], next: (object: KubeObject) => Ref[], state: ClusterState): KubeObject[] {
+  const found = new Map(start.map((object) => [keyOf(refTo(object)), object]));
+  // A Map's iterator also visits what is added on the way.
+  for (const object of found.values()) {
+    for (const ref of next(object)) {
+      const related = found.size < MAX_RELATED && state.get(ref);
+      if (related) found.set(keyOf(ref), related);
+    }
+  }
+  return [...found.values()];
+}
+
+/** The objects and all that is behind them: an Ingress's Services, and their workloads. */
+export function withParts(objects: KubeObject[], state: ClusterState): KubeObject[] {
+  return closure(objects, (object) => partsOf(object, state), state);
+}
+
+/** The same, and also the Services that their settings name, with what is behind those. */
+export function withDependencies(objects: KubeObject[], state: ClusterState): KubeObject[] {
+  return closure(
+    objects,
+    (object) => [...partsOf(object, state), ...servicesCalledBy(object, state).map(refTo)],
+    state,
+  );
+}
