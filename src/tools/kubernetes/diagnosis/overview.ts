@@ -97,7 +97,9 @@ export function overview(
       : `no fault found${partial ? ' in what could be checked' : ''}`;
   const podsUnread = partial && pods.length === 0 && snapshot.unchecked.some(({ kind }) => kind === 'Pod');
   return [
-    headline(`${place}: ${verdict}${podsUnread ? '' : `; ${ready} of ${plural(pods.length, 'pod')} ready`}`),
+    headline(
+      `${place}: ${verdict}${podsUnread ? '' : `; ${ready.toLocaleString('en-US')} of ${plural(pods.length, 'pod')} ready`}`,
+    ),
     ...listFindings(
       faults.filter((each) => !detailed.includes(each)).map(({ finding }) => finding),
       maxBytes,
