@@ -5,6 +5,7 @@ import type { KubeObject, Typed } from '../domain/kube.ts';
 import {
   containersOf,
   controllerOf,
+  isReady,
   type Pod,
   type PodSpec,
   ROLLING_KINDS,
@@ -57,7 +58,7 @@ function safeRevision(workload: KubeObject, failing: Pod[], state: ClusterState)
   if (current.returnedTo) return serving?.returnedTo ? serving : undefined;
   if (serving) return serving;
   // With no pod left to vouch for it, go back only from a fresh revision that has never served.
-  const everServed = pods.some((pod) => current.made(pod) && isServing(pod, state));
+  const everServed = pods.some((pod) => current.made(pod) && isReady(pod) && !podFault(pod, state));
   return failing.length > 0 && !everServed && isWell(previous) && state.isWithin(current.createdAt, 6 * HOUR)
     ? previous
     : undefined;

@@ -5,7 +5,16 @@ import { describeError } from '../domain/errors.ts';
 import type { Unchecked } from '../domain/finding.ts';
 import type { KubeObject } from '../domain/kube.ts';
 import { LabelIndex } from './label-index.ts';
-import { addTo, controllerOf, isLive, type KubeEvent, type Pod, TEMPLATE_KINDS, templateOf } from './objects.ts';
+import {
+  addTo,
+  controllerOf,
+  groupBy,
+  isLive,
+  type KubeEvent,
+  type Pod,
+  TEMPLATE_KINDS,
+  templateOf,
+} from './objects.ts';
 import { keyOf, MINUTE, type Ref, refTo, uniqueRefs } from './problem.ts';
 
 /** Controllers retry with a back-off of up to about 17 minutes, so a lasting fault repeats within this. */
@@ -59,11 +68,15 @@ export class ClusterState {
 
   /** The object behind a reference, whose kind carries no group. */
   get<T extends KubeObject = KubeObject>({ kind, namespace, name }: Ref): T | undefined {
-    for (const candidate of [kind, ...this.customKinds().filter((custom) => custom.startsWith(`${kind}.`))]) {
-      const found = this.snapshot.find<T>(candidate, namespace, name);
-      if (typeof found === 'object') return found;
-    }
-    return undefined;
+    const builtIn = this.snapshot.find<T>(kind, namespace, name);
+    if (typeof builtIn === 'object') return builtIn;
+    const byBareKind = this.memo('custom kinds by name', () =>
+      groupBy(this.customKinds(), (each) => each.split('.')[0]),
+    );
+    return byBareKind
+      .get(kind)
+      ?.map((custom) => this.snapshot.find<T>(custom, namespace, name))
+      .find((found) => typeof found === 'object');
   }
 
   isMissing({ kind, namespace, name }: Ref): boolean {
@@ -114,13 +127,9 @@ export class ClusterState {
   workloads(namespace: string | undefined): LabelIndex<KubeObject> {
     return this.memo(`workloads in ${namespace}`, () => {
       const all = TEMPLATE_KINDS.flatMap((kind) => this.snapshot.list(kind, namespace));
-      const topLevel = all.filter((object) => !TEMPLATE_KINDS.includes(this.parentKind(object)));
+      const topLevel = all.filter((object) => !TEMPLATE_KINDS.includes(controllerOf(object)?.kind ?? ''));
       return new LabelIndex(topLevel, (object) => templateOf(object)?.metadata?.labels);
     });
-  }
-
-  private parentKind({ metadata: { ownerReferences } }: KubeObject): string {
-    return ownerReferences?.[0]?.kind ?? '';
   }
 
   /** The owners of the pods that a selector matches, and the workloads whose pods it would match. */

@@ -113,7 +113,6 @@ function isLooping({ pod, status, runsOnce }: Instance, now: number): boolean {
 function loopStart({ pod, status }: Instance, end: Termination | undefined, now: number): number | undefined {
   const started = podStart(pod);
   const longest = ((status.restartCount ?? 0) + 1) * (MAX_BACKOFF_MS + Math.min(runLength(end), HOUR));
-  if ((status.restartCount ?? 0) >= 5 && started !== undefined && now - started < MINUTE) return undefined;
   return started !== undefined && now - started < longest ? started : undefined;
 }
 
@@ -121,14 +120,18 @@ function crashLoop(instance: Instance, state: ClusterState): PodFault {
   const { pod, status, spec, label } = instance;
   const end = lastTermination(status);
   const waiting = status.state?.waiting;
+  const restarts = status.restartCount ?? 0;
   const exit = describeExit(instance, end);
   const base = {
     pod,
     container: status.name,
     identity: [status.name],
     since: loopStart(instance, end, state.now),
-    waitMs: MINUTE,
+    waitMs: restarts >= 3 ? 0 : MINUTE,
     logs: logsOf(instance),
+    stillServes:
+      status.ready &&
+      (restarts < 2 || !state.isWithin(time(status.state?.running?.startedAt) ?? state.now, 2 * MINUTE)),
   };
   if (end?.reason === 'OOMKilled') {
     const limit = spec?.resources?.limits?.memory;
@@ -235,7 +238,9 @@ export function failedForGood(instance: Instance): PodFault | undefined {
 export function containerFault(pod: Pod, state: ClusterState): PodFault | undefined {
   const faults = instancesOf(pod).flatMap((instance) => {
     if (isLooping(instance, state.now)) return crashLoop(instance, state);
-    const gaveUp = pod.spec?.restartPolicy === 'Never' ? failedForGood(instance) : undefined;
+    // A sidecar is stopped, often with a signal's exit code, when the pod's work is done.
+    const gaveUp =
+      (instance.spec?.restartPolicy ?? pod.spec?.restartPolicy) === 'Never' ? failedForGood(instance) : undefined;
     return gaveUp ?? cannotCreate(instance, state) ?? [];
   });
   const first = faults.find(({ reason }) => reason === 'OOMKilled') ?? faults[0];

@@ -7,4 +7,6 @@ export interface PodFault extends Omit<Problem, 'subject' | 'severity' | 'fix' |
   container?: string;
   /** The name of the ConfigMap, Secret, key or claim that is not there. */
   missing?: string;
+  /** It has been restarted, and is up for long enough to take traffic meanwhile. */
+  stillServes?: boolean;
 }

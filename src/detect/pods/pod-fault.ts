@@ -10,7 +10,7 @@ import {
   ROLLING_KINDS,
   time,
 } from '../objects.ts';
-import { HOUR, MINUTE, type Ref } from '../problem.ts';
+import { HOUR, keyOf, MINUTE, type Ref } from '../problem.ts';
 import { brokenNodes } from '../rules/nodes.ts';
 import { type ClusterState, describeEvent } from '../state.ts';
 import {
@@ -48,6 +48,7 @@ function stuckTerminating(pod: Pod): PodFault {
     since: time(pod.metadata.deletionTimestamp),
     waitMs: 5 * MINUTE,
     minWaitMs: finalizers ? 0 : MINUTE / 2,
+    causes: [{ kind: 'Namespace', name: pod.metadata.namespace ?? '' }],
     slow: true,
   };
 }
@@ -85,11 +86,15 @@ export function failureOf(pod: Pod): PodFault {
 
 /** Failed pods are kept long after their controller has replaced them. */
 function failedPod(pod: Pod, state: ClusterState): PodFault | undefined {
-  const { kind } = state.ownerOf(pod);
+  const owner = state.ownerOf(pod);
+  const { kind } = owner;
   if (kind === 'Pod') return failureOf(pod);
   if (kind === 'Job' || kind === 'CronJob' || NODE_SHUTDOWN.test(pod.status?.reason ?? '')) return undefined;
   const replaced = [...ROLLING_KINDS, 'ReplicaSet'].includes(kind);
-  if (replaced && !pod.status?.reason) return undefined;
+  // An eviction is worth knowing even once made good; a node's refusal only while nothing else serves.
+  const refused =
+    !!pod.status?.reason && state.memo(`none ready in ${keyOf(owner)}`, () => !state.podsOf(owner).some(isReady));
+  if (replaced && pod.status?.reason !== 'Evicted' && !refused) return undefined;
   return state.isWithin(endedAt(pod), replaced ? 15 * MINUTE : HOUR) ? failureOf(pod) : undefined;
 }
 
@@ -248,7 +253,7 @@ function judge(pod: Pod, state: ClusterState): PodFault | undefined {
   const fault = containerFault(pod, state);
   if (fault || isReady(pod)) return fault;
   const placed = node || phase === 'Running' || instancesOf(pod).length > 0 || condition(pod, 'PodScheduled', 'True');
-  if (!placed || condition(pod, 'PodScheduled', 'False')) return schedulingFault(pod, state);
+  if (!placed) return schedulingFault(pod, state);
   const unready = unreadyPod(pod, state);
   // Nothing routes to a Job's pod, so its readiness is no fault.
   return controllerOf(pod)?.kind === 'Job' && unready?.reason === 'ReadinessProbeFailed' ? undefined : unready;
@@ -268,5 +273,6 @@ export function podFault(pod: Pod, state: ClusterState): PodFault | undefined {
 
 /** Ready, and not merely between two crashes. */
 export function isServing(pod: Pod, state: ClusterState): boolean {
-  return !podFault(pod, state) && isReady(pod);
+  const fault = podFault(pod, state);
+  return (!fault || !!fault.stillServes) && isReady(pod);
 }

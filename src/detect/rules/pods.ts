@@ -51,7 +51,7 @@ function problemOf(owner: Ref, faults: PodFault[], state: ClusterState): Problem
   // The same pod must speak for the group whichever of them happens to be running.
   const order = (fault: PodFault): string => `${JSON.stringify(fault.identity)} ${fault.pod.metadata.name}`;
   const first = faults.reduce((a, b) => (order(a) <= order(b) ? a : b));
-  const { pod, container: _container, missing: _missing, ...fault } = first;
+  const { pod, ...fault } = first;
   const workload = state.get(owner);
   const moments = faults.map(({ since }) => since);
   const harm = workloadHarm(owner, state);
@@ -64,7 +64,7 @@ function problemOf(owner: Ref, faults: PodFault[], state: ClusterState): Problem
     identity: [...fault.identity, workload && templateOf(workload)?.spec],
     since: moments.every((moment) => moment !== undefined) ? Math.min(...moments) : undefined,
     slow: faults.every(({ slow }) => slow),
-    impact: harm.impact ?? (fault.causes?.length ? `${describeRef(owner)} cannot run` : undefined),
+    impact: harm.impact ?? (fault.causes?.length && !fault.slow ? `${describeRef(owner)} cannot run` : undefined),
     fix: workload && fixFor(workload, faults, state),
   };
 }

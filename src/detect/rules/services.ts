@@ -16,6 +16,9 @@ import { isServing } from '../pods/pod-fault.ts';
 import { MINUTE, type Problem, type Ref, refTo, rule } from '../problem.ts';
 import { type ClusterState, describeEvent } from '../state.ts';
 
+/** Keeps a namespace full of broken selectors from taking quadratic time. */
+const MAX_COMPARED = 300;
+
 type EndpointSlice = Typed<V1EndpointSlice>;
 
 function selectorOf({ spec }: Service): Record<string, string> | undefined {
@@ -64,11 +67,11 @@ export function nearestLabels(
       const akin = actual.slice(0, 3) === value.slice(0, 3) || Object.values(labelsOf(object)).includes(value);
       return sum + (actual === value ? 4 : akin ? 3 : actual ? 1 : 0);
     }, 0);
-  const barePods = state.livePods(namespace).all.filter((pod) => !controllerOf(pod));
-  const scored = [...state.workloads(namespace).all, ...barePods].map((object) => ({
-    object,
-    score: closeness(object),
-  }));
+  const candidates = state.memo(`pod sources in ${namespace}`, () => [
+    ...state.workloads(namespace).all,
+    ...state.livePods(namespace).all.filter((pod) => !controllerOf(pod)),
+  ]);
+  const scored = candidates.slice(0, MAX_COMPARED).map((object) => ({ object, score: closeness(object) }));
   const best = scored.reduce((most, { score }) => Math.max(most, score), 0);
   return scored
     .filter(({ score }) => score === best)

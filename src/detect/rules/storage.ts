@@ -116,6 +116,7 @@ export const claimRule = rule<Claim>(['PersistentVolumeClaim'], (claim, state) =
 
 export const volumeRule = rule<Volume>(['PersistentVolume'], (volume) => {
   if (volume.status?.phase !== 'Failed') return undefined;
+  const claim = volume.spec?.claimRef;
   return {
     subject: refTo(volume),
     reason: 'VolumeFailed',
@@ -123,6 +124,7 @@ export const volumeRule = rule<Volume>(['PersistentVolume'], (volume) => {
     summary: 'the volume could not be reclaimed',
     evidence: [`Phase Failed: ${volume.status.message ?? volume.status.reason ?? 'no message'}`],
     identity: [],
+    affected: claim?.name ? [{ kind: 'PersistentVolumeClaim', namespace: claim.namespace, name: claim.name }] : [],
     since: time(volume.status.lastPhaseTransitionTime),
     waitMs: 5 * MINUTE,
   };

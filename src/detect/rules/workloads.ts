@@ -76,11 +76,19 @@ function refusedPods(workload: Workload, state: ClusterState): Problem | undefin
   return short ? refusalFromEvents(workload, state) : undefined;
 }
 
+/** For each kind of refusal, the template fields whose change can bring it about. */
+const REFUSED_FIELDS: [RegExp, RegExp][] = [
+  [/quota|usage per|request ratio/, /\.resources\./],
+  [/service ?account/i, /^spec\.serviceAccount/],
+  [/PodSecurity/, /securityContext|^spec\.(host|volumes)/],
+  [/PriorityClass/, /^spec\.priorityClassName/],
+  [/RuntimeClass/, /^spec\.runtimeClassName/],
+  [/denied.*(image|tag|registr)/i, /\.image$/],
+];
+
 function withRollback(problem: Problem, workload: Workload, state: ClusterState): Problem {
-  // Only a template that replaced one whose pods still serve is surely to blame.
-  const blamed = problem.reason === 'QuotaExceeded' ? /\.resources\./ : /^spec\./;
-  const outside = problem.causes?.length || /failed calling webhook/.test(problem.evidence[0] ?? '');
-  return outside ? problem : { ...problem, fix: rollbackFix(workload, { blamed, failing: [] }, state) };
+  const blamed = REFUSED_FIELDS.find(([message]) => message.test(problem.evidence[0] ?? ''))?.[1];
+  return { ...problem, fix: blamed && rollbackFix(workload, { blamed, failing: [] }, state) };
 }
 
 function stalled(workload: Workload, state: ClusterState): Problem | undefined {
@@ -108,6 +116,7 @@ function stalled(workload: Workload, state: ClusterState): Problem | undefined {
   const unavailable = condition(workload, 'Available', 'False');
   if (!unavailable && serving > 0) return undefined;
   const moments = [changedAt(workload, unavailable), revisionsOf(workload, state)[0]?.createdAt];
+  const isNew = state.isWithin(createdAt(workload), MINUTE) || workload.status?.observedGeneration === undefined;
   const terminating = state.podsOf(subject).some(({ metadata }) => metadata.deletionTimestamp);
   return {
     ...base,
@@ -118,12 +127,8 @@ function stalled(workload: Workload, state: ClusterState): Problem | undefined {
     waitMs: 5 * MINUTE,
     minWaitMs: MINUTE,
     slow: true,
-    // Without the condition nothing says how long pods have been lacking; between two pods is normal.
-    effectOnly:
-      terminating ||
-      (!unavailable &&
-        workload.status?.observedGeneration !== undefined &&
-        !state.isWithin(createdAt(workload), MINUTE)),
+    // Only the condition says how long pods have been lacking, and a moment between two pods is normal.
+    effectOnly: terminating || (!unavailable && !isNew),
   };
 }
 

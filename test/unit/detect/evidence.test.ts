@@ -25,7 +25,7 @@ const shop = [
   ...['shop', 'staging'].map((name) => object('Namespace', name)),
   deployment('checkout', [{}, { spec: podSpec({ image: 'app:2' }), pods: [running(crashing())] }]),
   service('checkout'),
-  ingress('front', 'checkout'),
+  ingress('shop', 'checkout'),
   app('checkout', [running(up)], undefined, { namespace: 'staging' }),
   app('cart', [running(crashing(exited(137, 'OOMKilled')))]),
   app('search', [running(up)]),
@@ -83,11 +83,14 @@ describe('what a question names', () => {
     expect(findings).toEqual([]);
   });
 
-  it('gives the worst faults when nothing is named', async () => {
-    const { text, findings } = await gatherEvidence(view, 'is anything down?');
-    expect(text).toContain('Cluster prod: 2 findings');
-    expect(names(findings)).toEqual(['shop/cart', 'shop/checkout']);
-  });
+  it.each(['is anything down?', 'which namespace looks worst?', 'are any pods crash-looping?', 'is prod ok?', ''])(
+    'gives the worst faults for "%s"',
+    async (question) => {
+      const { text, findings } = await gatherEvidence(view, question);
+      expect(text).toContain('Cluster prod: 2 findings');
+      expect(names(findings)).toEqual(['shop/cart', 'shop/checkout']);
+    },
+  );
 
   it('takes given subjects, pods as their owners', async () => {
     const subjects = [{ cluster: 'prod', kind: 'Pod', namespace: 'shop', name: 'cart-r1-p0' }];

@@ -74,6 +74,13 @@ describe('pods', () => {
     expect(verdicts([stopping, healed], { graceMs: 0 })).toEqual([]);
   });
 
+  it('does not call a workload down after one out-of-memory kill that it came back from', () => {
+    const back = { ...up, restartCount: 1, lastState: exited(137, 'OOMKilled', 3) };
+    expect(findings([app('api', [running(back)])])).toMatchObject([
+      { reason: 'OOMKilled', severity: 'warning', impact: '1 of 1 pods ready' },
+    ]);
+  });
+
   it('blames the liveness probe for the restarts that it causes', () => {
     const objects = [
       app('api', [running(crashing(exited(137)))]),

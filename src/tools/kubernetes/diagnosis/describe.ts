@@ -8,6 +8,8 @@ import {
   describeLabels,
   desiredPods,
   groupBy,
+  type Job,
+  jobEnding,
   listSome,
   type Pod,
   podSpecOf,
@@ -59,8 +61,11 @@ function describeService(service: Service, state: ClusterState): string {
 function describeStatus(object: KubeObject, state: ClusterState): string[] {
   const { kind } = object;
   if (ROLLING_KINDS.includes(kind)) {
-    const { wanted, text } = availability(refTo(object), state);
-    return [`${wanted === 0 ? 'Scaled to 0' : text}${(object as Workload).spec?.paused ? '; rollout paused' : ''}`];
+    const { nodeSelector } = podSpecOf(object) ?? {};
+    return [
+      availability(refTo(object), state).text,
+      ...(nodeSelector ? [`nodeSelector: ${describeLabels(nodeSelector)}`] : []),
+    ];
   }
   if (kind === 'Service') return [describeService(object as Service, state)];
   if (kind === 'Ingress' || /^(HTTP|GRPC)Route$/.test(kind)) {
@@ -71,7 +76,7 @@ function describeStatus(object: KubeObject, state: ClusterState): string[] {
   if (kind === 'CronJob') {
     const { spec, status } = object as CronJob;
     const success = ago(status?.lastSuccessfulTime, state) ?? 'never';
-    return [`Schedule "${spec?.schedule}"${spec?.suspend ? ', suspended' : ''}; last succeeded ${success}`];
+    return [`Schedule "${spec?.schedule}"; last succeeded ${success}`];
   }
   if (kind === 'HorizontalPodAutoscaler') {
     const { spec, status } = object as Autoscaler;
@@ -83,14 +88,27 @@ function describeStatus(object: KubeObject, state: ClusterState): string[] {
     Record<string, string>
   >;
   if (kind === 'ResourceQuota') return [`Allows ${describeLabels(hard)}; in use ${describeLabels(used)}`];
-  const { suspend, unschedulable } = (object.spec ?? {}) as Record<string, unknown>;
   const words = [
     ...(typeof phase === 'string' ? [phase] : []),
     ...conditionsOf(object).map(({ type, status }) => `${type}=${status}`),
-    ...(suspend === true ? ['suspended'] : []),
-    ...(unschedulable === true ? ['cordoned'] : []),
   ];
   return words.length > 0 ? [`Status: ${listSome(words, 6)}`] : [];
+}
+
+/** Why an object with no finding still cannot simply be called healthy. */
+export function describeQuirk(object: KubeObject, state: ClusterState): string | undefined {
+  const { suspend, paused, unschedulable } = (object.spec ?? {}) as Record<string, unknown>;
+  if (suspend === true) return 'suspended, so it does not run';
+  if (paused === true) return 'paused, so changes are not rolled out';
+  if (unschedulable === true) return 'cordoned, so it takes no new pods';
+  if (object.kind === 'Service' && readyEndpoints(object as Service, state) === 0) return 'it has no ready endpoints';
+  if (object.kind === 'Job' && !jobEnding(object as Job) && (object as Job).status?.failed)
+    return 'retrying after a failure';
+  if (!ROLLING_KINDS.includes(object.kind)) return undefined;
+  const { serving, wanted, text } = availability(refTo(object), state);
+  if (wanted === 0)
+    return object.kind === 'DaemonSet' ? 'no node matches it, so it runs no pods' : 'scaled to 0, so it runs no pods';
+  return serving < wanted ? `${text}, with no cause found` : undefined;
 }
 
 /** A few short lines on how an object stands. */

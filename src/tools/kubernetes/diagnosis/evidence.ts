@@ -8,6 +8,7 @@ import { describeRef, type KubeObject, type ObjectRef, refOf } from '../../../do
 import { includesNamespace } from '../../../domain/reach.ts';
 import { didYouMean } from '../../../domain/suggest.ts';
 import { clip } from '../../../domain/text.ts';
+import { describeQuirk } from './describe.ts';
 import { bullet, fitting, headline, sizeOf } from './markdown.ts';
 import { inNamespaces, listFindings, overview, uncheckedLines } from './overview.ts';
 import { withDependencies, withParts } from './relations.ts';
@@ -53,6 +54,8 @@ function causesOf(
 function verdictOn(object: KubeObject, causes: Diagnosis[], state: ClusterState): string {
   const others = causes.map(({ finding }) => describeRef(finding));
   if (others.length > 0) return `see ${listSome(others, 3)}`;
+  const quirk = describeQuirk(object, state);
+  if (quirk) return quirk;
   const partial = uncheckedLines(state, object.metadata.namespace ? [object.metadata.namespace] : []).length > 0;
   return partial ? 'no fault found in what could be checked' : 'healthy, no fault found';
 }

@@ -74,10 +74,17 @@ class Resolver {
     const mentioned = plain.filter(({ text }) => this.namespaces.has(text) && !ORDINARY_WORDS.has(text));
     const namespaces = [...new Set((stated.length > 0 ? stated : mentioned).map(({ text }) => text))];
     const names = plain.filter((word) => !stated.includes(word) && this.mayBeName(word));
-    const find = (match: (word: Word) => KubeObject[]): Named[] =>
-      names.flatMap((word) => this.choose(word, match(word), namespaces, stated.length > 0));
-    const exact = find((word) => this.exactly(word));
-    const named = exact.length > 0 ? exact : find((word) => this.roughly(word, namespaces));
+    const find = (among: Word[], match: (word: Word) => KubeObject[]): Named[] =>
+      among.flatMap((word) => this.choose(word, match(word), namespaces, stated.length > 0));
+    // In `shop/checkout`, shop is the namespace even if an Ingress is called that too.
+    const places = names.filter(({ text }) => namespaces.includes(text));
+    const others = names.filter((word) => !places.includes(word));
+    const named =
+      [
+        find(others, (word) => this.exactly(word)),
+        find(places, (word) => this.exactly(word)),
+        find(others, (word) => this.roughly(word, namespaces)),
+      ].find((found) => found.length > 0) ?? [];
     const unknown =
       named.length > 0 ? [] : names.filter((word) => this.isSurelyName(word) && !this.namespaces.has(word.text));
     return {
@@ -90,8 +97,11 @@ class Resolver {
 
   private statesNamespace({ text, before, after, joint }: Word): boolean {
     const labelled = joint !== 'other' && /^(ns|(\w+_)?namespace)$/.test(before);
-    if (!this.namespaces.has(text))
-      return labelled && !ORDINARY_WORDS.has(text) && !this.byName.has(text) && !this.kinds.has(text);
+    if (!this.namespaces.has(text)) {
+      // "Which namespace looks worst?" names none.
+      const standsAlone = joint !== 'space' || after === '' || text.includes('-');
+      return labelled && standsAlone && !ORDINARY_WORDS.has(text) && !this.byName.has(text) && !this.kinds.has(text);
+    }
     return labelled || after === 'namespace' || (before === 'in' && joint === 'space');
   }
 
@@ -123,11 +133,12 @@ class Resolver {
 
   private isSurelyName(word: Word): boolean {
     const { text, before, after, joint, quoted } = word;
-    if (ORDINARY_WORDS.has(text) || this.kinds.has(text)) return false;
-    if (quoted || this.byName.has(text) || (joint === 'slash' && this.namespaces.has(before))) return true;
+    if (ORDINARY_WORDS.has(text) || this.kinds.has(text) || text === this.state.snapshot.cluster) return false;
+    const elsewhere = this.byName.get(text)?.some(({ kind }) => !BACKGROUND_KINDS.includes(kind));
+    if (quoted || elsewhere || (joint === 'slash' && this.namespaces.has(before))) return true;
     return (
-      (this.kinds.has(before) && (joint !== 'space' || text.includes('-'))) ||
-      (/^(is|are)$/.test(before) && TROUBLE.test(after))
+      (this.kinds.has(before) && (joint === 'slash' || joint === 'label' || /-(?!\w+(ing|ed)$)/.test(text))) ||
+      (/^(is|are)$/.test(before) && TROUBLE.test(after) && !/^prod(uction)?$/.test(text))
     );
   }
 

@@ -1,6 +1,7 @@
 import type { ClusterView } from '../../../cluster/contract.ts';
+import { failingContainer } from '../../../cluster/pod-status.ts';
 import type { Diagnosis } from '../../../detect/detect.ts';
-import { isLive } from '../../../detect/objects.ts';
+import { isLive, type Pod } from '../../../detect/objects.ts';
 import { type LogSource, refTo } from '../../../detect/problem.ts';
 import type { ClusterState } from '../../../detect/state.ts';
 import { describeRef, type KubeObject } from '../../../domain/kube.ts';
@@ -62,6 +63,18 @@ export async function diagnosisSection(view: ClusterView, diagnosis: Diagnosis, 
   return section(title, lines, await logBlock(view, logs, FAILING_LOG_CHARS));
 }
 
+/** The failing or else the main container, of a running pod if there is one. */
+function logSourceOf(pods: Pod[]): LogSource | undefined {
+  const current = pods.filter(({ metadata, status }) => !metadata.deletionTimestamp && status?.phase !== 'Pending');
+  const pod = current.find(isLive) ?? current.find(({ status }) => status?.phase === 'Succeeded') ?? current[0];
+  if (!pod) return undefined;
+  const { namespace = '', name, annotations } = pod.metadata;
+  const failing = failingContainer(pod);
+  const container =
+    failing?.name ?? annotations?.['kubectl.kubernetes.io/default-container'] ?? pod.spec?.containers[0]?.name;
+  return container ? { namespace, pod: name, container, previous: !!failing?.previous } : undefined;
+}
+
 /** An object with no finding of its own. Its log is read too, since an application can fail while its pods are ready. */
 export async function objectSection(
   view: ClusterView,
@@ -70,13 +83,7 @@ export async function objectSection(
   state: ClusterState,
 ): Promise<string> {
   const ref = refTo(object);
-  const pod = state.podsOf(ref).find((each) => isLive(each) && each.status?.phase === 'Running');
-  const container =
-    pod?.metadata.annotations?.['kubectl.kubernetes.io/default-container'] ?? pod?.spec?.containers[0]?.name;
-  const source =
-    pod && container
-      ? { namespace: ref.namespace ?? '', pod: pod.metadata.name, container, previous: false }
-      : undefined;
+  const source = logSourceOf(state.podsOf(ref));
   const lines = [
     ...describeState(object, state),
     ...describeRollout(object, state),
