@@ -40,13 +40,13 @@ export async function diagnosisSection(view: ClusterView, diagnosis: Diagnosis, 
   const object = state.get(finding);
   const fault = isFault(diagnosis);
   const since = ago(finding.since, state);
-  const timing = since && `began ${since}${diagnosis.isDue() ? '' : ', so it may yet settle'}`;
+  const timing = since && `began ${since}`;
   // The rollout has a line of its own here.
   const evidence = finding.evidence.filter((line) => !/^Revision \d+ changed /.test(line));
   const told = [finding.summary, finding.impact, ...evidence].join('\n');
-  const standing = object
-    ? describeState(object, state).filter((line) => !told.includes(line.replace(/^Image: /, '')))
-    : [];
+  const isNews = (line: string): boolean =>
+    !line.startsWith('Status: ') && !told.includes(line.replace(/^Image: /, ''));
+  const standing = object ? describeState(object, state).filter(isNews) : [];
   const lines = [
     [fault ? `${finding.reason}, ${finding.severity}` : finding.summary, timing, finding.impact]
       .filter(Boolean)
