@@ -94,7 +94,7 @@ export class ScopedView implements ClusterView {
   async *logs({ namespace, pod, container, previous, sinceSeconds, tailLines }: LogQuery): AsyncGenerator<string> {
     const address = { type: POD, namespace, name: pod };
     this.checkNamespace(address);
-    if (this.reach.hiddenLogs?.includes(namespace)) {
+    if (includesNamespace(this.reach.hiddenLogs ?? [], namespace)) {
       throw new Refusal('forbidden', `An admin has hidden the logs of namespace ${namespace}. Use events and status.`);
     }
     if (this.scope.selector && !(await this.get(address))) throw notFound(address);

@@ -14,6 +14,12 @@ export function totalTokens(usage: Usage): number {
   return usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
 }
 
+export interface Chart {
+  title: string;
+  /** Points are [seconds since the epoch, value]. */
+  series: { label: string; points: [number, number][] }[];
+}
+
 /** `partial`: a limit or the model cut the answer short, and the answer says so. */
 export type RunEnding = 'completed' | 'partial' | 'stopped';
 
@@ -21,12 +27,13 @@ export type RunEnding = 'completed' | 'partial' | 'stopped';
 export type RunEvent =
   | { type: 'thinking'; payload: { step: number; text: string } }
   | { type: 'text'; payload: { step: number; text: string } }
-  /** The model's stream broke: the thinking and text of this step so far are void. */
+  /** The thinking and text of this step so far are void. With step 0 the whole run starts again. */
   | { type: 'retry'; payload: { step: number; reason: string } }
   | { type: 'tool_call'; payload: { id: string; tool: string; input: unknown } }
   | { type: 'tool_result'; payload: { id: string; tool: string; duration_ms: number; output: string } }
   | { type: 'tool_error'; payload: { id: string; tool: string; duration_ms: number; error: string } }
   | { type: 'proposal'; payload: { id: string; reason: string; preview: Preview } }
+  | { type: 'chart'; payload: Chart }
   | { type: 'report'; payload: { id: string; title: string } }
   | {
       type: 'done';

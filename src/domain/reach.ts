@@ -5,7 +5,9 @@ export interface Reach {
   /** Confines the run to objects that match, and to what those own. */
   labelSelector?: string;
   /** Namespaces whose container logs may not be read. */
-  hiddenLogs?: string[];
+  hiddenLogs?: '*' | string[];
+  /** The Kubernetes user that requests are made as, in place of the kubeconfig's own. */
+  impersonate?: { user: string; groups: string[] };
 }
 
 export type Namespaces = Reach['namespaces'];

@@ -1,10 +1,29 @@
 import type { z } from 'zod';
 import type { ClusterView } from '../cluster/contract.ts';
 import type { Preview, Verdict } from '../domain/change.ts';
+import type { Chart } from '../domain/events.ts';
+import type { Reach } from '../domain/reach.ts';
+import type { Settings } from '../domain/settings.ts';
+
+export interface Upload {
+  name: string;
+  text: string;
+  at: Date;
+}
 
 export interface ToolContext {
   cluster: ClusterView;
   signal: AbortSignal;
+  /** The run that the call belongs to. */
+  runId: string;
+  /** What the run was asked, with any alert or thread that came with it. */
+  question: string;
+  env: Record<string, string | undefined>;
+  settings(): Promise<Settings>;
+  /** The text files that people uploaded to the conversation, oldest first. */
+  files(): Promise<Upload[]>;
+  /** Shows a chart in the thread. Absent outside a run. */
+  showChart?(chart: Chart): void;
 }
 
 interface ToolBase<Input> {
@@ -14,10 +33,14 @@ interface ToolBase<Input> {
   input: z.ZodType<Input>;
   /** What the cluster must allow, for people: "patch on the workload". */
   permission: string;
+  /** False where it could not work or be confined. It is then neither offered nor let through. */
+  usable?(settings: Settings, cluster: string, reach: Reach): boolean;
 }
 
 export interface ReadTool<Input = unknown> extends ToolBase<Input> {
   access: 'read';
+  /** Called with no input before the model is asked: its result is part of the evidence. */
+  upFront?: boolean;
   /** Compact, bounded text that says what it left out. */
   run(input: Input, context: ToolContext): Promise<string>;
 }
@@ -66,4 +89,6 @@ export interface Writer<Request = unknown, Basis = unknown, Receipt = unknown> {
   verify(request: Request, receipt: Receipt, context: ToolContext): Promise<Verdict>;
   /** The reverse request, only where it truly restores. */
   undo(request: Request, receipt: Receipt): Request | undefined;
+  /** What the call returned, for the agent. */
+  output?(receipt: Receipt): string;
 }

@@ -1,0 +1,22 @@
+apiVersion: countersign.dev/v1alpha1
+kind: Agent
+metadata:
+  name: assistant
+spec:
+  displayName: Countersign
+  description: Answers questions about your clusters and proposes fixes.
+  icon: ":lower_left_fountain_pen:"
+  instruction: Help the on-call engineer find the cause, and propose the smallest change that mends it.
+  tools:
+    - name: cluster_health
+    - name: diagnose
+    - name: list_resources
+    - name: get_resource
+    - name: get_logs
+    - name: get_events
+    - name: create_resource
+    - name: patch_resource
+    - name: delete_resource
+    - name: scale_workload
+    - name: restart_workload
+    - name: rollback_workload

@@ -1,0 +1,17 @@
+import type { Actor } from '../domain/actor.ts';
+import { redactJson } from '../domain/redact.ts';
+import type { Database } from '../store/contract.ts';
+import { audit } from '../store/schema.ts';
+
+export interface AuditEntry {
+  /** `noun.verb`, such as `proposal.approved`. */
+  action: string;
+  subject: string;
+  cluster?: string;
+  detail?: Record<string, unknown>;
+}
+
+/** Call it in the transaction that makes the change, so that neither exists without the other. */
+export async function record(db: Database, actor: Actor, { detail = {}, ...entry }: AuditEntry): Promise<void> {
+  await db.insert(audit).values({ actor: actor.id, via: actor.via, ...entry, detail: redactJson(detail) });
+}

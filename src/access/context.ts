@@ -1,0 +1,29 @@
+import type { Logger } from '../domain/log.ts';
+import type { Store } from '../store/contract.ts';
+
+export interface ChannelFacts {
+  id: string;
+  name: string;
+  direct: boolean;
+  private: boolean;
+  /** People of another organisation can read it. */
+  shared: boolean;
+  /** The app is a member. */
+  joined: boolean;
+}
+
+/** What Slack knows of people and channels. */
+export interface Directory {
+  /** A full, active member of this Slack workspace: no guest, outsider or bot. */
+  isMember(user: string): Promise<boolean>;
+  groupMembers(group: string): Promise<string[]>;
+  /** By id or `#name`. Refuses one that the app cannot see. */
+  channel(idOrName: string): Promise<ChannelFacts>;
+}
+
+export interface AccessContext extends Store {
+  log: Logger;
+  admins: string[];
+  /** Absent when running without Slack. */
+  directory?: Directory;
+}

@@ -1,0 +1,45 @@
+import { and, eq, sql } from 'drizzle-orm';
+import type { z } from 'zod';
+import type { Actor } from '../domain/actor.ts';
+import { SETTING_KINDS, type Setting, type SettingKind, type Settings } from '../domain/settings.ts';
+import { validate } from '../domain/validate.ts';
+import type { Database, Store } from '../store/contract.ts';
+import { settings } from '../store/schema.ts';
+import { record } from './audit.ts';
+
+export async function loadSettings(db: Database): Promise<Settings> {
+  const loaded = Object.fromEntries(Object.keys(SETTING_KINDS).map((kind) => [kind, new Map()]));
+  for (const { kind, name, value } of await db.select().from(settings).orderBy(settings.name)) {
+    loaded[kind]?.set(name, SETTING_KINDS[kind].value.parse(value));
+  }
+  return loaded as Settings;
+}
+
+/** Gives the new value from the stored one; undefined removes it. */
+export type SettingEdit<Kind extends SettingKind> = (
+  current: Setting<Kind> | undefined,
+  all: Settings,
+) => z.input<(typeof SETTING_KINDS)[Kind]['value']> | undefined;
+
+/** Stores and audits one edit, after any other in progress. The caller has checked who may. */
+export async function writeSetting<Kind extends SettingKind>(
+  store: Store,
+  actor: Actor,
+  kind: Kind,
+  name: string,
+  edit: SettingEdit<Kind>,
+): Promise<void> {
+  validate<string>(SETTING_KINDS[kind].name, name);
+  await store.db.transaction(async (tx) => {
+    await tx.execute(sql`lock table ${settings} in exclusive mode`);
+    const all = await loadSettings(tx);
+    const before = all[kind].get(name);
+    const edited = edit(before, all);
+    const after = edited && validate<object>(SETTING_KINDS[kind].value, edited);
+    if (JSON.stringify(after) === JSON.stringify(before)) return;
+    await tx.delete(settings).where(and(eq(settings.kind, kind), eq(settings.name, name)));
+    if (after) await tx.insert(settings).values({ kind, name, value: after });
+    await record(tx, actor, { action: 'setting.changed', subject: `${kind} ${name}`, detail: { before, after } });
+    await store.signals.send(tx, 'settings', kind);
+  });
+}

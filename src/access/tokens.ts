@@ -1,0 +1,56 @@
+import { randomBytes } from 'node:crypto';
+import { and, eq } from 'drizzle-orm';
+import { type Actor, isPerson } from '../domain/actor.ts';
+import { Refusal } from '../domain/errors.ts';
+import { nameSchema } from '../domain/names.ts';
+import { validate } from '../domain/validate.ts';
+import type { Store } from '../store/contract.ts';
+import { apiTokens } from '../store/schema.ts';
+import { record } from './audit.ts';
+import { type Access, requireRole } from './roles.ts';
+
+export type ApiToken = Omit<typeof apiTokens.$inferSelect, 'digest'>;
+
+/** A token that acts as its maker, with whatever role they hold when it is used. Only a digest is stored. */
+export async function createToken(store: Store, access: Access, name: string): Promise<string> {
+  requireRole(access);
+  if (access.actor.via === 'api' || !isPerson(access.actor.id)) {
+    throw new Refusal('forbidden', 'A token cannot make another. Use `/countersign token create <name>` in Slack.');
+  }
+  const token = `csg_${randomBytes(32).toString('base64url')}`;
+  const row = { name: validate(nameSchema, name), person: access.actor.id, digest: store.cipher.sign(token) };
+  await store.db.transaction(async (tx) => {
+    const added = await tx.insert(apiTokens).values(row).onConflictDoNothing().returning();
+    if (added.length === 0) throw new Refusal('conflict', `A token named "${name}" exists. Choose another name.`);
+    await record(tx, access.actor, { action: 'token.created', subject: name });
+  });
+  return token;
+}
+
+/** One's own tokens; an admin sees everybody's. */
+export function listTokens(store: Store, access: Access): Promise<ApiToken[]> {
+  return store.db
+    .select({ name: apiTokens.name, person: apiTokens.person, createdAt: apiTokens.createdAt })
+    .from(apiTokens)
+    .where(access.admin ? undefined : eq(apiTokens.person, access.actor.id))
+    .orderBy(apiTokens.name);
+}
+
+export async function revokeToken(store: Store, access: Access, name: string): Promise<void> {
+  await store.db.transaction(async (tx) => {
+    const removed = await tx
+      .delete(apiTokens)
+      .where(and(eq(apiTokens.name, name), access.admin ? undefined : eq(apiTokens.person, access.actor.id)))
+      .returning();
+    if (removed.length === 0) throw new Refusal('not_found', `You have no token named "${name}".`);
+    await record(tx, access.actor, { action: 'token.revoked', subject: name });
+  });
+}
+
+export async function tokenOwner(store: Store, token: string): Promise<Actor | undefined> {
+  const [row] = await store.db
+    .select()
+    .from(apiTokens)
+    .where(eq(apiTokens.digest, store.cipher.sign(token)));
+  return row && { id: row.person, via: 'api' };
+}

@@ -1,0 +1,36 @@
+import type { Agent } from '../domain/agent.ts';
+import { Refusal } from '../domain/errors.ts';
+import type { Setting, Settings } from '../domain/settings.ts';
+import { didYouMean } from '../domain/suggest.ts';
+import type { Core } from './core.ts';
+
+/** The kubeconfig's current context, then the others that an admin chose. */
+export function chosenClusters({ clusters }: Core, settings: Settings): string[] {
+  return [...new Set([clusters.current, ...clusters.names])].filter(
+    (name) => settings.cluster.get(name)?.enabled ?? name === clusters.current,
+  );
+}
+
+export function clustersInScope(core: Core, settings: Settings, agent: Agent, channel?: Setting<'channel'>): string[] {
+  const limits = [agent.spec.scope.clusters, channel?.clusters ?? []].filter((names) => names.length > 0);
+  return chosenClusters(core, settings).filter((name) => limits.every((names) => names.includes(name)));
+}
+
+export function requireCluster(typed: string, usable: string[]): string {
+  const found = usable.includes(typed) ? typed : usable.find((name) => name.toLowerCase() === typed.toLowerCase());
+  if (found) return found;
+  const choices =
+    usable.length > 0 ? `Choose from: ${usable.join(', ')}.` : 'An admin can choose clusters in Settings.';
+  throw new Refusal('forbidden', `Cluster "${typed}" cannot be used here.${didYouMean(typed, usable)} ${choices}`);
+}
+
+/** The clusters that a text names as whole words. */
+export function clustersNamedIn(text: string, names: string[]): string[] {
+  const words = new Set(
+    text
+      .toLowerCase()
+      .split(/[\s,;?!()"'`*“”‘’=]+/)
+      .map((word) => word.replace(/[.:]$/, '')),
+  );
+  return names.filter((name) => words.has(name.toLowerCase()));
+}

@@ -1,0 +1,15 @@
+import type { AccessContext } from '../access/context.ts';
+import type { Clusters } from '../cluster/contract.ts';
+import type { Timing } from '../domain/timing.ts';
+import type { Tool } from '../tools/contract.ts';
+
+/** What every use case works with, whichever interface called it. */
+export interface Core extends AccessContext {
+  clusters: Clusters;
+  /** The built-in tools. */
+  tools: Tool[];
+  env: Record<string, string | undefined>;
+  timing: Timing;
+  /** Where people's browsers reach this install. */
+  baseUrl: string;
+}

@@ -1,0 +1,181 @@
+import { isDeepStrictEqual } from 'node:util';
+import { and, eq, sql } from 'drizzle-orm';
+import { record } from '../access/audit.ts';
+import { type Access, NeedsAdmin } from '../access/roles.ts';
+import { type Agent, type AgentSpec, agentSpecSchema, BUILT_IN_AGENT } from '../domain/agent.ts';
+import { Refusal } from '../domain/errors.ts';
+import { toResourceName } from '../domain/names.ts';
+import { invalid } from '../domain/validate.ts';
+import type { Database } from '../store/contract.ts';
+import { agents, agentVersions } from '../store/schema.ts';
+import { automaticWrites } from './approval-modes.ts';
+import { checkSpec } from './check.ts';
+import type { Core } from './core.ts';
+import { mergeEdits } from './merge.ts';
+import { findAgent, requireAgent } from './registry.ts';
+import { parseAgents } from './resource.ts';
+import { templates } from './templates.ts';
+
+export interface Saved {
+  agent: Agent;
+  result: 'created' | 'updated' | 'unchanged';
+}
+
+function requireManager(access: Access): void {
+  if (!access.managesAgents) throw new NeedsAdmin('Only a Countersign admin can change agents.');
+}
+
+function isAdminInSlack(access: Access): boolean {
+  return access.admin && access.actor.via === 'slack';
+}
+
+function inTurn<T>(core: Core, work: (tx: Database) => Promise<T>): Promise<T> {
+  return core.db.transaction(async (tx) => {
+    await tx.execute(sql`lock table ${agents} in exclusive mode`);
+    return work(tx);
+  });
+}
+
+/** A confirmation covers the agent as the admin saw it, so a token's edit to what it does voids it. */
+function confirmationsAfter(
+  core: Core,
+  access: Access,
+  before: Agent | undefined,
+  spec: AgentSpec,
+): Agent['automatic'] {
+  const behaviour = ({ displayName, description, icon, enabled, ...rest }: AgentSpec): object => rest;
+  if (!isAdminInSlack(access)) {
+    return before && isDeepStrictEqual(behaviour(before.spec), behaviour(spec)) ? before.automatic : {};
+  }
+  const askedBefore = before ? automaticWrites(before.spec, core.tools) : [];
+  return Object.fromEntries(
+    automaticWrites(spec, core.tools).flatMap((tool) => {
+      const admin = askedBefore.includes(tool) ? before?.automatic[tool] : access.actor.id;
+      return admin ? [[tool, admin]] : [];
+    }),
+  );
+}
+
+async function store(core: Core, tx: Database, access: Access, name: string, edited: AgentSpec): Promise<Saved> {
+  const before = await findAgent(tx, name);
+  const spec: AgentSpec = JSON.parse(JSON.stringify(edited));
+  if (before?.version && isDeepStrictEqual(before.spec, spec)) return { agent: before, result: 'unchanged' };
+  const version = (before?.version ?? 0) + 1;
+  const agent = { name, spec, version, automatic: confirmationsAfter(core, access, before, spec) };
+  const result = version === 1 ? 'created' : 'updated';
+  await tx.insert(agents).values(agent).onConflictDoUpdate({ target: agents.name, set: agent });
+  await tx.insert(agentVersions).values({ name, version, spec });
+  await record(tx, access.actor, {
+    action: `agent.${result}`,
+    subject: name,
+    detail: { before: before?.spec, after: spec, automatic: Object.keys(agent.automatic) },
+  });
+  await core.signals.send(tx, 'agents', name);
+  return { agent, result };
+}
+
+function nameFor(spec: AgentSpec): string {
+  const name = toResourceName(spec.displayName);
+  if (name) return name;
+  throw invalid([
+    { path: 'displayName', message: 'Include a Latin letter or a digit: the resource name is made from it.' },
+  ]);
+}
+
+export async function createAgent(core: Core, access: Access, input: unknown, given?: string): Promise<Saved> {
+  requireManager(access);
+  const spec = await checkSpec(core, input);
+  const name = given ?? nameFor(spec);
+  return inTurn(core, async (tx) => {
+    if (name === BUILT_IN_AGENT || (await findAgent(tx, name))?.version) {
+      const message = `An agent named "${name}" exists. Choose another name.`;
+      throw new Refusal('conflict', message, [{ path: 'displayName', message }]);
+    }
+    return store(core, tx, access, name, spec);
+  });
+}
+
+/** The spec as it stood at a version, which is what an editor who opened it then was shown. */
+export async function specAt(db: Database, name: string, version: number): Promise<AgentSpec> {
+  const [row] = await db
+    .select()
+    .from(agentVersions)
+    .where(and(eq(agentVersions.name, name), eq(agentVersions.version, version)));
+  const spec = version === 0 ? templates().find((template) => template.name === name)?.spec : row?.spec;
+  if (!spec) throw new Refusal('conflict', `Agent "${name}" has no version ${version}. It may have been deleted.`);
+  return agentSpecSchema.parse(spec);
+}
+
+/** With the version that the editor started from, what others saved since is kept; a clash is refused by field. */
+export async function updateAgent(
+  core: Core,
+  access: Access,
+  name: string,
+  input: unknown,
+  baseVersion?: number,
+): Promise<Saved> {
+  requireManager(access);
+  const spec = await checkSpec(core, input);
+  return inTurn(core, async (tx) => {
+    const current = await requireAgent(tx, name);
+    const base = baseVersion === undefined ? current.spec : await specAt(tx, current.name, baseVersion);
+    return store(core, tx, access, current.name, mergeEdits(base, current.spec, spec));
+  });
+}
+
+/** Creates or replaces each agent of a YAML file: all of them, or none. */
+export async function applyAgents(core: Core, access: Access, yaml: string): Promise<Saved[]> {
+  requireManager(access);
+  const checked = new Map<string, AgentSpec>();
+  for (const { name: given, spec, locate } of parseAgents(yaml)) {
+    try {
+      const name = given ?? nameFor(spec);
+      if (checked.has(name)) throw invalid([{ path: '', message: `Agent "${name}" appears twice. Keep one.` }]);
+      checked.set(name, await checkSpec(core, spec));
+    } catch (error) {
+      throw locate(error);
+    }
+  }
+  return inTurn(core, async (tx) => {
+    const saved: Saved[] = [];
+    for (const [name, spec] of checked) saved.push(await store(core, tx, access, name, spec));
+    return saved;
+  });
+}
+
+export function setEnabled(core: Core, access: Access, name: string, enabled: boolean): Promise<Saved> {
+  requireManager(access);
+  return inTurn(core, async (tx) => {
+    const agent = await requireAgent(tx, name);
+    return store(core, tx, access, agent.name, { ...agent.spec, enabled });
+  });
+}
+
+/** Lets the writes that this version of the agent asks for run without approval. */
+export async function confirmAutomatic(core: Core, access: Access, name: string, version: number): Promise<void> {
+  if (!isAdminInSlack(access)) throw new NeedsAdmin('Only an admin, in Slack, can make a write automatic.');
+  await inTurn(core, async (tx) => {
+    const agent = await requireAgent(tx, name);
+    if (agent.version !== version)
+      throw new Refusal('conflict', 'The agent changed since you looked. Review it again.');
+    const tools = automaticWrites(agent.spec, core.tools);
+    const automatic = Object.fromEntries(tools.map((tool) => [tool, access.actor.id]));
+    await tx.update(agents).set({ automatic }).where(eq(agents.name, agent.name));
+    await record(tx, access.actor, { action: 'agent.made_automatic', subject: agent.name, detail: { tools } });
+    await core.signals.send(tx, 'agents', agent.name);
+  });
+}
+
+/** Its runs stay. Its open proposals can no longer pass the gate. */
+export async function deleteAgent(core: Core, access: Access, name: string): Promise<void> {
+  requireManager(access);
+  await inTurn(core, async (tx) => {
+    const agent = await requireAgent(tx, name);
+    if (agent.name === BUILT_IN_AGENT || agent.version === 0) {
+      throw new Refusal('invalid', `"${agent.name}" is built in, so it cannot be deleted. You can configure it.`);
+    }
+    await tx.delete(agents).where(eq(agents.name, agent.name));
+    await record(tx, access.actor, { action: 'agent.deleted', subject: agent.name, detail: { before: agent.spec } });
+    await core.signals.send(tx, 'agents', agent.name);
+  });
+}

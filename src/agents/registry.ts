@@ -1,0 +1,78 @@
+import { eq } from 'drizzle-orm';
+import { type Access, requireRole } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import { type Agent, agentSpecSchema, BUILT_IN_AGENT } from '../domain/agent.ts';
+import { Refusal } from '../domain/errors.ts';
+import { intersectNamespaces } from '../domain/reach.ts';
+import { namespacesOf, type Settings } from '../domain/settings.ts';
+import { didYouMean } from '../domain/suggest.ts';
+import type { Database } from '../store/contract.ts';
+import { agents } from '../store/schema.ts';
+import type { Core } from './core.ts';
+import { templates } from './templates.ts';
+
+/** Parsing puts back the key order that jsonb loses, and fills in fields added since it was saved. */
+function fromRow(row: typeof agents.$inferSelect): Agent {
+  return { ...row, spec: agentSpecSchema.parse(row.spec) };
+}
+
+/** Letter case is ignored, and underscores count as dashes. */
+export function normaliseAgentName(typed: string): string {
+  return typed.trim().toLowerCase().replaceAll('_', '-');
+}
+
+export async function findAgent(db: Database, typed: string): Promise<Agent | undefined> {
+  const name = normaliseAgentName(typed);
+  const [row] = /^[a-z0-9-]+$/.test(name) ? await db.select().from(agents).where(eq(agents.name, name)) : [];
+  return row ? fromRow(row) : templates().find((template) => template.name === name);
+}
+
+/** Every name that can be run, templates included. */
+export async function agentNames(db: Database): Promise<string[]> {
+  const saved = await db.select({ name: agents.name }).from(agents);
+  return [...new Set([...saved, ...templates()].map(({ name }) => name))];
+}
+
+export async function requireAgent(db: Database, typed: string): Promise<Agent> {
+  const agent = await findAgent(db, typed);
+  if (agent) return agent;
+  const hint = didYouMean(normaliseAgentName(typed), await agentNames(db));
+  throw new Refusal(
+    'not_found',
+    `There is no agent named "${typed}".${hint || ' List the agents to see their names.'}`,
+  );
+}
+
+/** The built-in agent, then the saved ones by name. */
+export async function allAgents(db: Database): Promise<Agent[]> {
+  const saved = (await db.select().from(agents).orderBy(agents.name)).map(fromRow);
+  const builtIn = [...saved, ...templates()].filter(({ name }) => name === BUILT_IN_AGENT).slice(0, 1);
+  return [...builtIn, ...saved.filter(({ name }) => name !== BUILT_IN_AGENT)];
+}
+
+function isVisible(settings: Settings, access: Access, { spec }: Agent): boolean {
+  return access.view === '*' || intersectNamespaces(access.view, namespacesOf(settings, spec.scope)).length > 0;
+}
+
+/** The agents whose scope overlaps what this person may see, and the filter. */
+export async function listAgents(
+  core: Core,
+  access: Access,
+  { cluster, workspace }: { cluster?: string; workspace?: string } = {},
+): Promise<Agent[]> {
+  requireRole(access);
+  const settings = await loadSettings(core.db);
+  const view = intersectNamespaces(access.view, namespacesOf(settings, { workspace }));
+  return (await allAgents(core.db)).filter((agent) => {
+    const { clusters } = agent.spec.scope;
+    const onCluster = !cluster || clusters.length === 0 || clusters.includes(cluster);
+    return onCluster && isVisible(settings, { ...access, view }, agent);
+  });
+}
+
+export async function getAgent(core: Core, access: Access, name: string): Promise<Agent> {
+  requireRole(access);
+  const agent = await requireAgent(core.db, name);
+  if (isVisible(await loadSettings(core.db), access, agent)) return agent;
+  throw new Refusal('forbidden', `Agent "${agent.name}" works outside your workspaces.`);
+}

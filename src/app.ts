@@ -1,0 +1,80 @@
+import { setMaxListeners } from 'node:events';
+import { Hono } from 'hono';
+import type { Core } from './agents/core.ts';
+import { loadClusters } from './cluster/clusters.ts';
+import { type Config, secretsIn } from './config.ts';
+import { createLogger, type Logger } from './domain/log.ts';
+import { WHOLE_CLUSTER } from './domain/reach.ts';
+import { registerSecrets } from './domain/redact.ts';
+import { httpRoutes } from './http/routes.ts';
+import { listen } from './http/server.ts';
+import { runSweeper } from './stages/sweeper.ts';
+import { startWorkers } from './stages/workers.ts';
+import { openStore } from './store/open.ts';
+import { builtInTools } from './tools/index.ts';
+
+export interface App {
+  core: Core;
+  /** Where this process listens. */
+  url: string;
+  stop(): Promise<void>;
+}
+
+export async function startApp(config: Config, log: Logger = createLogger(config.logLevel)): Promise<App> {
+  registerSecrets(secretsIn(config.env));
+  const shutdown = new AbortController();
+  setMaxListeners(0, shutdown.signal);
+  const closers: (() => Promise<unknown>)[] = [];
+  const stop = async (): Promise<void> => {
+    shutdown.abort();
+    for (const close of closers.splice(0).reverse()) await close().catch((err) => log.warn({ err }, 'Unclean stop'));
+  };
+
+  try {
+    const clusters = loadClusters({ kubeconfig: config.kubeconfig, log });
+    closers.push(() => clusters.close());
+    const store = await openStore({ ...config, leaseMs: config.timing.leaseMs, log });
+    closers.push(() => store.close());
+
+    // Requests wait for the routes, which need the port that was given.
+    let ready: (routes: Hono) => void = () => undefined;
+    const routes = new Promise<Hono>((resolve) => {
+      ready = resolve;
+    });
+    const listener = await listen(
+      { fetch: async (...request) => (await routes).fetch(...request) },
+      config.host,
+      config.port,
+    );
+    closers.push(() => listener.close());
+
+    const slack = config.slack && (await (await import('./slack/slack.ts')).connectSlack(config.slack, log));
+    const { env, admins, timing } = config;
+    const core: Core = {
+      ...store,
+      ...{ log, env, admins, timing, clusters },
+      directory: slack?.directory,
+      tools: builtInTools,
+      baseUrl: config.publicUrl?.replace(/\/$/, '') ?? `http://localhost:${listener.port}`,
+    };
+
+    // The first question should not wait for the first list.
+    void clusters
+      .get(clusters.current)
+      .view(WHOLE_CLUSTER)
+      .snapshot()
+      .catch((err) => log.warn({ err }, 'Could not read the cluster'));
+    startWorkers(core, shutdown.signal);
+    const sweeper = runSweeper(core, shutdown.signal);
+    closers.push(() => Promise.all([sweeper, store.queues.stopWorking()]));
+
+    const serving = await slack?.serve(core, shutdown.signal);
+    if (serving) closers.push(() => serving.stop());
+    ready(new Hono().route('/', serving?.routes ?? new Hono()).route('/', httpRoutes(core, config)));
+    const host = config.host.includes(':') ? `[${config.host}]` : config.host;
+    return { core, url: `http://${host}:${listener.port}`, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

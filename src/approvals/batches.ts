@@ -1,0 +1,86 @@
+import { and, count, countDistinct, desc, eq, inArray, type SQL } from 'drizzle-orm';
+import type { AnyPgColumn } from 'drizzle-orm/pg-core';
+import { type Access, NeedsAdmin, requireRole } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import type { Core } from '../agents/core.ts';
+import type { Page, PageQuery } from '../domain/page.ts';
+import { includesNamespace, intersectNamespaces, type Namespaces } from '../domain/reach.ts';
+import { namespacesOf } from '../domain/settings.ts';
+import type { Database } from '../store/contract.ts';
+import { type Decision, decisions, type Proposal, proposals, runs } from '../store/schema.ts';
+import { hasStatus, type PlacedRun, proposalsOf, requireProposal, requireRun } from './proposal.ts';
+
+export interface DecidedProposal extends Proposal {
+  /** On its current revision. */
+  decisions: Decision[];
+}
+
+/** Everything a card shows. */
+export interface Batch {
+  run: PlacedRun;
+  proposals: DecidedProposal[];
+}
+
+export function inNamespaces(column: AnyPgColumn, namespaces: Namespaces): SQL | undefined {
+  return namespaces === '*' ? undefined : inArray(column, namespaces);
+}
+
+export async function loadBatch(db: Database, runId: string, view: Namespaces = '*'): Promise<Batch> {
+  const [run, rows] = await Promise.all([
+    requireRun(db, runId),
+    proposalsOf(db, runId, inNamespaces(proposals.namespace, view)),
+  ]);
+  const ids = rows.map(({ id }) => id);
+  const given = await db.select().from(decisions).where(inArray(decisions.proposalId, ids)).orderBy(decisions.at);
+  return {
+    run,
+    proposals: rows.map((row) => ({
+      ...row,
+      decisions: given.filter(({ proposalId, revision }) => proposalId === row.id && revision === row.revision),
+    })),
+  };
+}
+
+export async function getProposal(core: Core, access: Access, id: string): Promise<DecidedProposal> {
+  const { runId, namespace } = await requireProposal(core.db, id);
+  if (!includesNamespace(access.view, namespace))
+    throw new NeedsAdmin('You need a role that covers this change to see it.');
+  const batch = await loadBatch(core.db, runId);
+  return batch.proposals.find((proposal) => proposal.id === id) as DecidedProposal;
+}
+
+/** The batches in which something waits, newest first, with only the proposals that this person may see. */
+export async function listWaiting(core: Core, access: Access, query: PageQuery): Promise<Page<Batch>> {
+  requireRole(access);
+  const view = intersectNamespaces(access.view, namespacesOf(await loadSettings(core.db), query));
+  const waiting = and(
+    hasStatus('pending'),
+    inNamespaces(proposals.namespace, view),
+    query.cluster ? eq(proposals.cluster, query.cluster) : undefined,
+  );
+  const [[counted], page] = await Promise.all([
+    core.db
+      .select({ total: countDistinct(proposals.runId) })
+      .from(proposals)
+      .where(waiting),
+    core.db
+      .selectDistinct({ id: runs.id, number: runs.number })
+      .from(proposals)
+      .innerJoin(runs, eq(runs.id, proposals.runId))
+      .where(waiting)
+      .orderBy(desc(runs.number))
+      .limit(query.limit)
+      .offset(query.offset ?? 0),
+  ]);
+  return { total: counted?.total ?? 0, items: await Promise.all(page.map(({ id }) => loadBatch(core.db, id, view))) };
+}
+
+export async function countWaitingByAgent(core: Core, access: Access): Promise<Map<string, number>> {
+  const rows = await core.db
+    .select({ agent: runs.agent, waiting: count() })
+    .from(proposals)
+    .innerJoin(runs, eq(runs.id, proposals.runId))
+    .where(and(hasStatus('pending'), inNamespaces(proposals.namespace, access.view)))
+    .groupBy(runs.agent);
+  return new Map(rows.map(({ agent, waiting }) => [agent, waiting]));
+}

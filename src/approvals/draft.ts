@@ -1,0 +1,76 @@
+import type { Core } from '../agents/core.ts';
+import { Refusal } from '../domain/errors.ts';
+import { newId } from '../domain/ids.ts';
+import { refKey } from '../domain/kube.ts';
+import { type Cleared, passGate } from '../gate/gate.ts';
+import type { Caller } from '../gate/standing.ts';
+import type { Database } from '../store/contract.ts';
+import { touch } from '../store/outbox.ts';
+import { decisions, type Proposal, proposals } from '../store/schema.ts';
+import { move, previewColumns, recordProposal } from './proposal.ts';
+
+/** As many as one card can show and a person can review. */
+export const MAX_PROPOSALS = 10;
+
+/** A run's changes so far. Nothing is stored until the run ends, so a run that is cut off leaves none behind. */
+export type Draft = Cleared[];
+
+/** Adds a change, merged with any earlier edit to the same object. Gives its number on the card. */
+export async function addToDraft(core: Core, caller: Caller, draft: Draft, change: Cleared): Promise<number> {
+  const onTarget = (other: Cleared): boolean => refKey(other.preview.target) === refKey(change.preview.target);
+  const repeated = draft.findIndex((other) => onTarget(other) && other.fingerprint === change.fingerprint);
+  if (repeated >= 0) return repeated + 1;
+
+  const index = draft.findIndex((other) => onTarget(other) && other.writer === change.writer);
+  const earlier = draft[index];
+  if (earlier && change.writer.merge) {
+    const request = await change.writer.merge(earlier.request, change.request, change.context);
+    const tools = [...new Set([...earlier.tools, ...change.tools])];
+    const merged = await passGate(core, caller, { tools, request }, change.context.signal);
+    const repeats = merged.fingerprint === earlier.fingerprint || earlier.reason.includes(change.reason);
+    draft[index] = { ...merged, reason: repeats ? earlier.reason : `${earlier.reason} ${change.reason}`.trim() };
+    return index + 1;
+  }
+  if (draft.length >= MAX_PROPOSALS) {
+    throw new Refusal('invalid', `A batch holds ${MAX_PROPOSALS} changes. Propose the rest once these are decided.`);
+  }
+  return draft.push(change);
+}
+
+/** Stores the draft as the run's batch. What a standing grant covers is approved in the admin's name. */
+export async function storeBatch(
+  core: Core,
+  tx: Database,
+  run: Caller,
+  draft: Draft,
+  undoOf?: string,
+): Promise<Proposal[]> {
+  const stored: Proposal[] = [];
+  for (const [position, change] of draft.entries()) {
+    const [proposal] = (await tx
+      .insert(proposals)
+      .values({
+        id: newId('prop'),
+        runId: run.id,
+        position,
+        status: 'pending',
+        reason: change.reason,
+        undoOf,
+        ...previewColumns(core, change),
+      })
+      .returning()) as [Proposal];
+    const { diff } = proposal.preview;
+    await recordProposal(tx, { id: run.asker, via: 'system' }, proposal, 'proposed', { agent: run.agent, diff });
+    if (change.grantedBy) {
+      const person = change.grantedBy;
+      await tx
+        .insert(decisions)
+        .values({ proposalId: proposal.id, revision: 1, person, choice: 'approve', standing: true });
+      const actor = { id: person, via: 'system' } as const;
+      await move(core, tx, proposal, { to: { status: 'approved' }, action: 'approved_by_grant', actor });
+    }
+    stored.push(proposal);
+  }
+  if (stored.length > 0) await touch(core, tx, 'batch', run.id);
+  return stored;
+}

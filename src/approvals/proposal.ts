@@ -1,0 +1,126 @@
+import { and, asc, eq, inArray, type SQL } from 'drizzle-orm';
+import { record } from '../access/audit.ts';
+import type { Core } from '../agents/core.ts';
+import { type Actor, SYSTEM } from '../domain/actor.ts';
+import { Refusal } from '../domain/errors.ts';
+import { describeRef, refKey } from '../domain/kube.ts';
+import { redact, redactJson } from '../domain/redact.ts';
+import type { Cleared, Frozen } from '../gate/gate.ts';
+import type { Caller } from '../gate/standing.ts';
+import type { Database } from '../store/contract.ts';
+import { touch } from '../store/outbox.ts';
+import { conversations, type Proposal, type ProposalStatus, proposals, type Run, runs } from '../store/schema.ts';
+
+/** What a proposal keeps encrypted. */
+export interface Sealed {
+  request: unknown;
+  fingerprint: string;
+  basis: unknown;
+  receipt?: unknown;
+}
+
+export const IN_FLIGHT: ProposalStatus[] = ['approved', 'applying'];
+
+/** The statuses from which a proposal can be previewed and offered again. */
+export const REFRESHABLE: ProposalStatus[] = ['expired', 'skipped', 'failed'];
+
+export function unseal(core: Core, proposal: Proposal): Sealed & Frozen {
+  return { ...core.cipher.open<Sealed>(proposal.sealed), tools: proposal.tools };
+}
+
+/** The columns that follow from a fresh preview. */
+export function previewColumns(
+  core: Core,
+  { tools, request, fingerprint, basis, preview }: Cleared,
+): Pick<Proposal, 'cluster' | 'namespace' | 'target' | 'tools' | 'preview' | 'sealed' | 'expiresAt'> {
+  return {
+    cluster: preview.target.cluster,
+    namespace: preview.target.namespace ?? null,
+    target: refKey(preview.target),
+    tools,
+    preview: redactJson(preview),
+    sealed: core.cipher.seal({ request, fingerprint, basis } satisfies Sealed),
+    expiresAt: new Date(Date.now() + core.timing.proposalMs),
+  };
+}
+
+export function describeProposal({ preview }: Pick<Proposal, 'preview'>): string {
+  return `${preview.title}: ${describeRef(preview.target)}`;
+}
+
+export function proposalsOf(db: Database, runId: string, only?: SQL): Promise<Proposal[]> {
+  return db
+    .select()
+    .from(proposals)
+    .where(and(eq(proposals.runId, runId), only))
+    .orderBy(asc(proposals.position));
+}
+
+export function hasStatus(...statuses: ProposalStatus[]): SQL {
+  return inArray(proposals.status, statuses);
+}
+
+export async function requireProposal(db: Database, id: string): Promise<Proposal> {
+  const [proposal] = await db.select().from(proposals).where(eq(proposals.id, id));
+  if (!proposal) throw new Refusal('not_found', `There is no proposal ${id}. List the approvals to see what waits.`);
+  return proposal;
+}
+
+/** A run, with where it is read. */
+export type PlacedRun = Run & Caller & { threadTs: string | null; private: boolean };
+
+export async function requireRun(db: Database, id: string): Promise<PlacedRun> {
+  const [row] = await db
+    .select()
+    .from(runs)
+    .innerJoin(conversations, eq(conversations.id, runs.conversationId))
+    .where(eq(runs.id, id));
+  if (!row) throw new Refusal('not_found', `There is no run ${id}. List the runs to see their ids.`);
+  const { channel, threadTs, private: isPrivate } = row.conversations;
+  return { ...row.runs, channel, threadTs, private: isPrivate };
+}
+
+export interface Transition {
+  to: Partial<Proposal>;
+  /** The audit action, where it is not the new status. */
+  action?: string;
+  actor?: Actor;
+  audit?: Record<string, unknown>;
+}
+
+/**
+ * The only way a proposal's status changes: on condition that it is still as it was read, with an audit row, and
+ * with its card redrawn. Undefined if someone else moved it first. Give it a transaction.
+ */
+export async function move(
+  core: Core,
+  tx: Database,
+  from: Proposal,
+  { to, action, actor = SYSTEM, audit }: Transition,
+): Promise<Proposal | undefined> {
+  const [moved] = await tx
+    .update(proposals)
+    .set({ ...to, detail: redact(to.detail ?? '') })
+    .where(and(eq(proposals.id, from.id), eq(proposals.status, from.status), eq(proposals.revision, from.revision)))
+    .returning();
+  if (!moved) return undefined;
+  await recordProposal(tx, actor, moved, action ?? moved.status, audit);
+  await touch(core, tx, 'batch', moved.runId);
+  return moved;
+}
+
+export function recordProposal(
+  tx: Database,
+  actor: Actor,
+  proposal: Proposal,
+  action: string,
+  more?: Record<string, unknown>,
+): Promise<void> {
+  const { id, revision, runId, cluster, preview, detail } = proposal;
+  return record(tx, actor, {
+    action: `proposal.${action}`,
+    subject: describeRef(preview.target),
+    cluster,
+    detail: { proposal: id, revision, run: runId, title: preview.title, detail: detail || undefined, ...more },
+  });
+}

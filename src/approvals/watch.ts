@@ -1,0 +1,86 @@
+import { and, eq, isNotNull, lte } from 'drizzle-orm';
+import type { Core } from '../agents/core.ts';
+import { SYSTEM } from '../domain/actor.ts';
+import type { Verdict } from '../domain/change.ts';
+import { describeError } from '../domain/errors.ts';
+import { redact } from '../domain/redact.ts';
+import { observerOf } from '../gate/gate.ts';
+import { touch } from '../store/outbox.ts';
+import { type Proposal, proposals } from '../store/schema.ts';
+import { announce } from './announce.ts';
+import { judge } from './judge.ts';
+import { hasStatus, move, type PlacedRun, proposalsOf, recordProposal, unseal } from './proposal.ts';
+import { wentWrong } from './wording.ts';
+
+/** A change that has its result is looked at this many times less often. */
+const SETTLED_SLOWDOWN = 5;
+
+async function verify(core: Core, run: PlacedRun, proposal: Proposal): Promise<Verdict> {
+  try {
+    const stored = unseal(core, proposal);
+    const { writer, context } = observerOf(core, run, stored);
+    return await writer.verify(stored.request, stored.receipt, context);
+  } catch (error) {
+    return { state: 'unchecked', detail: describeError(error) };
+  }
+}
+
+async function look(core: Core, run: PlacedRun, proposal: Proposal): Promise<void> {
+  const { timing } = core;
+  const verdict = await verify(core, run, proposal);
+  const now = Date.now();
+  const over = now - Number(proposal.appliedAt) >= timing.watchMs;
+  const judged = judge(proposal, verdict.state, now, timing);
+  // Never steady for the whole watch is no recovery.
+  const outcome = judged.outcome ?? (over ? 'not_recovered' : null);
+  const changed = outcome !== proposal.outcome;
+  const steady = outcome !== null && (outcome === verdict.state || wentWrong({ ...proposal, outcome }));
+  const ended = over || outcome === 'reverted';
+  const detail = changed || outcome === null ? redact(verdict.detail) : proposal.detail;
+
+  await core.db.transaction(async (tx) => {
+    const [updated] = await tx
+      .update(proposals)
+      .set({
+        sighting: judged.sighting,
+        outcome,
+        detail,
+        nextLookAt: ended ? null : new Date(now + timing.lookMs * (steady ? SETTLED_SLOWDOWN : 1)),
+        ...(changed && { news: 'due' as const }),
+        ...(outcome === 'reverted' && { undoable: false }),
+      })
+      .where(and(eq(proposals.id, proposal.id), isNotNull(proposals.nextLookAt)))
+      .returning();
+    if (!updated) return;
+    if (changed || ended || detail !== proposal.detail) await touch(core, tx, 'batch', run.id);
+    if (!changed) return;
+    await recordProposal(tx, SYSTEM, updated, String(outcome));
+    if (wentWrong(updated)) await announce(core, tx, run, updated);
+  });
+}
+
+/** Expires what has waited too long and looks at what was applied. Gives the time of the next look, if any. */
+export async function watchBatch(core: Core, run: PlacedRun): Promise<number | undefined> {
+  const now = new Date();
+  for (const lapsed of await proposalsOf(core.db, run.id, and(hasStatus('pending'), lte(proposals.expiresAt, now)))) {
+    await core.db.transaction((tx) => move(core, tx, lapsed, { to: { status: 'expired', news: 'untold' } }));
+  }
+  const due = await proposalsOf(core.db, run.id, lte(proposals.nextLookAt, now));
+  await Promise.all(due.map((proposal) => look(core, run, proposal)));
+  const watched = await proposalsOf(core.db, run.id, isNotNull(proposals.nextLookAt));
+  return watched.length > 0 ? Math.min(...watched.map(({ nextLookAt }) => Number(nextLookAt))) : undefined;
+}
+
+/** Ends a batch's waiting proposals without anyone's decision. */
+export async function closePending(
+  core: Core,
+  runId: string,
+  status: 'withdrawn' | 'failed',
+  detail: string,
+): Promise<void> {
+  await core.db.transaction(async (tx) => {
+    for (const proposal of await proposalsOf(tx, runId, hasStatus('pending'))) {
+      await move(core, tx, proposal, { to: { status, detail, news: 'untold' } });
+    }
+  });
+}

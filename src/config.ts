@@ -1,0 +1,152 @@
+import { z } from 'zod';
+import { Refusal } from './domain/errors.ts';
+import { parseDuration } from './domain/text.ts';
+import { DEFAULT_TIMING, type Timing } from './domain/timing.ts';
+import { durationSchema } from './domain/trigger.ts';
+
+export type Env = Record<string, string | undefined>;
+
+export interface SlackConfig {
+  botToken: string;
+  /** Socket Mode. */
+  appToken?: string;
+  /** Events over HTTP, where there is no app token. */
+  signingSecret?: string;
+  apiUrl?: string;
+  /** Allowed from the start, by id or `#name`. */
+  channels: string[];
+}
+
+export interface Config {
+  env: Env;
+  slack?: SlackConfig;
+  admins: string[];
+  host: string;
+  port: number;
+  publicUrl?: string;
+  apiToken?: string;
+  kubeconfig?: string;
+  dataDir: string;
+  databaseUrl?: string;
+  redisUrl?: string;
+  encryptionKey?: string;
+  logLevel: string;
+  timing: Timing;
+}
+
+const words = z
+  .string()
+  .default('')
+  .transform((text) => text.split(/[\s,;]+/).filter(Boolean));
+const webUrl = z.url({ protocol: /^https?$/, error: 'must be an http:// or https:// address' }).optional();
+const PORT_RANGE = 'must be a number from 0 to 65535';
+
+const envSchema = z.object({
+  SLACK_BOT_TOKEN: z
+    .string()
+    .startsWith('xoxb-', 'must start with xoxb- (OAuth & Permissions in the Slack app)')
+    .optional(),
+  SLACK_APP_TOKEN: z
+    .string()
+    .startsWith('xapp-', 'must start with xapp- (Basic Information, App-Level Tokens)')
+    .optional(),
+  SLACK_SIGNING_SECRET: z.string().optional(),
+  SLACK_API_URL: webUrl,
+  COUNTERSIGN_ADMINS: words
+    .transform((ids) => ids.map((id) => id.replace(/^<?@|(\|.*)?>$/g, '').toUpperCase()))
+    .refine(
+      (ids) => ids.every((id) => /^[UW](?=.*\d)[A-Z0-9]+$/.test(id)),
+      'must list Slack member ids such as U024BE7LH, not names (profile, ⋮, Copy member ID)',
+    ),
+  COUNTERSIGN_CHANNELS: words,
+  ANTHROPIC_BASE_URL: webUrl,
+  KUBECONFIG: z.string().optional(),
+  COUNTERSIGN_HOST: z.string().default('127.0.0.1'),
+  PORT: z.coerce.number(PORT_RANGE).int(PORT_RANGE).min(0, PORT_RANGE).max(65_535, PORT_RANGE).default(3000),
+  COUNTERSIGN_PUBLIC_URL: webUrl,
+  COUNTERSIGN_API_TOKEN: z.string().optional(),
+  COUNTERSIGN_DATA_DIR: z.string().default('.countersign'),
+  DATABASE_URL: z.url({ protocol: /^postgres(ql)?$/, error: 'must be a postgres:// address' }).optional(),
+  REDIS_URL: z.url({ protocol: /^rediss?$/, error: 'must be a redis:// or rediss:// address' }).optional(),
+  COUNTERSIGN_ENCRYPTION_KEY: z
+    .string()
+    .min(32, 'must have 32 characters or more (openssl rand -base64 32)')
+    .optional(),
+  COUNTERSIGN_STEADY_FOR: durationSchema.optional(),
+  LOG_LEVEL: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(['debug', 'info', 'warn', 'error', 'silent'], 'must be debug, info, warn, error or silent'))
+    .default('info'),
+});
+
+/** Without the blanks, quotes and byte order mark that editors leave behind; an empty value is unset. */
+export function cleanEnv(raw: Env): Env {
+  return Object.fromEntries(
+    Object.entries(raw)
+      .map(([name, value = '']) => [name.trim(), value.trim().replace(/^["'“‘](.*)["'”’]$/s, '$1')])
+      .filter(([, value]) => value),
+  );
+}
+
+function missingCompanions(env: Env): string[] {
+  const receives = env.SLACK_APP_TOKEN ?? env.SLACK_SIGNING_SECRET;
+  return [
+    receives && !env.SLACK_BOT_TOKEN && 'SLACK_BOT_TOKEN is needed to speak in Slack',
+    env.SLACK_BOT_TOKEN &&
+      !receives &&
+      'SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP) is needed to hear Slack',
+    env.SLACK_BOT_TOKEN && !env.COUNTERSIGN_ADMINS && 'COUNTERSIGN_ADMINS must name at least one Slack member id',
+    env.DATABASE_URL &&
+      !env.COUNTERSIGN_ENCRYPTION_KEY &&
+      'COUNTERSIGN_ENCRYPTION_KEY is needed with DATABASE_URL (openssl rand -base64 32)',
+  ].filter((problem) => typeof problem === 'string');
+}
+
+/** Refuses with every wrong setting at once, and never quotes a value. */
+export function readConfig(raw: Env): Config {
+  const env = cleanEnv(raw);
+  const { data, error } = envSchema.safeParse(env);
+  const problems = [
+    ...(error?.issues ?? []).map(({ path, message }) => `${String(path[0])} ${message}`),
+    ...missingCompanions(env),
+  ];
+  if (!data || problems.length > 0) {
+    const list = problems.map((problem) => `  - ${problem}`).join('\n');
+    throw new Refusal('invalid', `Mend these settings (.env.example describes each):\n${list}`);
+  }
+  return {
+    env,
+    slack: data.SLACK_BOT_TOKEN
+      ? {
+          botToken: data.SLACK_BOT_TOKEN,
+          appToken: data.SLACK_APP_TOKEN,
+          signingSecret: data.SLACK_SIGNING_SECRET,
+          apiUrl: data.SLACK_API_URL,
+          channels: data.COUNTERSIGN_CHANNELS,
+        }
+      : undefined,
+    admins: data.COUNTERSIGN_ADMINS,
+    host: data.COUNTERSIGN_HOST,
+    port: data.PORT,
+    publicUrl: data.COUNTERSIGN_PUBLIC_URL,
+    apiToken: data.COUNTERSIGN_API_TOKEN,
+    kubeconfig: data.KUBECONFIG,
+    dataDir: data.COUNTERSIGN_DATA_DIR,
+    databaseUrl: data.DATABASE_URL,
+    redisUrl: data.REDIS_URL,
+    encryptionKey: data.COUNTERSIGN_ENCRYPTION_KEY,
+    logLevel: data.LOG_LEVEL,
+    timing: {
+      ...DEFAULT_TIMING,
+      steadyMs: parseDuration(data.COUNTERSIGN_STEADY_FOR ?? '') ?? DEFAULT_TIMING.steadyMs,
+    },
+  };
+}
+
+/** The values that must never be shown, whatever text they turn up in. */
+export function secretsIn(env: Env): string[] {
+  return Object.entries(env).flatMap(([name, value = '']) =>
+    /(TOKEN|SECRET|KEY|PASSWORD)$/.test(name) && value.length >= 12 ? [value] : [],
+  );
+}

@@ -1,0 +1,106 @@
+import { z } from 'zod';
+import { type Area, areaShape, namesOneArea } from './agent.ts';
+import { envNameSchema, modelSchema } from './model.ts';
+import { clusterNameSchema, nameSchema, namespaceSchema } from './names.ts';
+import type { Namespaces } from './reach.ts';
+
+/** The one row of kind `install`. */
+export const INSTALL = 'install';
+
+/** The model of agents and clusters that name none. */
+export const DEFAULT_MODEL = 'default';
+
+const price = z.number().min(0);
+
+const installSchema = z.strictObject({
+  /** Past this many cards an hour in a channel, what is not urgent goes into a digest. */
+  cardsPerHour: z.int().min(1).default(5),
+  /** Writes to cluster-scoped and RBAC objects. */
+  privilegedWrites: z.boolean().default(false),
+  /** 0 is unlimited. */
+  monthlyTokens: z.int().min(0).default(200_000_000),
+  /** Counts only models with prices. */
+  monthlyDollars: z.number().positive().optional(),
+  /** The Slack user group that urgent reports and failed recoveries mention. */
+  onCallGroup: z
+    .string()
+    .regex(/^S[A-Z0-9]+$/, 'Give a Slack user group')
+    .optional(),
+});
+
+/** Each kind of setting: the form of its names, and of its values. */
+export const SETTING_KINDS = {
+  install: { name: z.literal(INSTALL), value: installSchema },
+  workspace: {
+    name: nameSchema,
+    value: z.strictObject({ namespaces: z.array(namespaceSchema).min(1, 'Name a namespace').max(200) }),
+  },
+  model: { name: nameSchema, value: modelSchema },
+  /** Named by kubeconfig context. The current context is in use unless switched off here. */
+  cluster: {
+    name: clusterNameSchema,
+    value: z.strictObject({
+      enabled: z.boolean().default(true),
+      model: nameSchema.optional(),
+      prometheusUrl: z.url({ protocol: /^https?$/ }).optional(),
+      /** The environment variable that holds its bearer token. */
+      prometheusTokenEnv: envNameSchema.optional(),
+      /** US dollars a month. Savings are given only for what has a price. */
+      prices: z
+        .strictObject({ cpuCore: price, memoryGiB: price, storageGiB: price, loadBalancer: price })
+        .partial()
+        .default({}),
+    }),
+  },
+  /** The only places that Helm charts may come from. */
+  chartRepository: { name: nameSchema, value: z.strictObject({ url: z.url({ protocol: /^(https?|oci)$/ }) }) },
+  /** Findings that match every field given open no report. */
+  mute: {
+    name: nameSchema,
+    value: z
+      .strictObject({
+        cluster: clusterNameSchema.optional(),
+        namespace: namespaceSchema.optional(),
+        labelSelector: z.string().trim().min(1).max(1000).optional(),
+        reason: z.string().trim().min(1).max(100).optional(),
+      })
+      .refine((mute) => mute.namespace ?? mute.labelSelector ?? mute.reason, 'Give a namespace, a label or a reason'),
+  },
+  /** A channel that may receive cluster data. */
+  channel: {
+    name: z.string().regex(/^[CG][A-Z0-9]+$/, 'Give a Slack channel id'),
+    value: z
+      .strictObject({
+        agent: nameSchema.optional(),
+        cluster: clusterNameSchema.optional(),
+        /** Empty: every cluster. */
+        clusters: z.array(clusterNameSchema).max(100).default([]),
+        ...areaShape,
+        /** Answer there even though people of another organisation can read it. */
+        allowOutsiders: z.boolean().default(false),
+      })
+      .superRefine(namesOneArea),
+  },
+  /** Named by Slack user id or user group id. */
+  role: {
+    name: z.string().regex(/^[UWS][A-Z0-9]+$/, 'Give a Slack user or user group'),
+    value: z.strictObject({
+      grants: z.array(z.strictObject({ role: z.enum(['viewer', 'approver']), workspace: nameSchema.optional() })),
+    }),
+  },
+} as const;
+
+export type SettingKind = keyof typeof SETTING_KINDS;
+export type Setting<Kind extends SettingKind> = z.infer<(typeof SETTING_KINDS)[Kind]['value']>;
+export type Settings = { [Kind in SettingKind]: Map<string, Setting<Kind>> };
+export type RoleGrant = Setting<'role'>['grants'][number];
+
+export function installSettings(settings: Settings): Setting<'install'> {
+  return settings.install.get(INSTALL) ?? installSchema.parse({});
+}
+
+/** A workspace that no longer exists holds nothing. */
+export function namespacesOf(settings: Settings, { namespaces, workspace }: Area): Namespaces {
+  if (workspace) return settings.workspace.get(workspace)?.namespaces ?? [];
+  return !namespaces || namespaces.includes('*') ? '*' : namespaces;
+}

@@ -1,0 +1,30 @@
+import { eq } from 'drizzle-orm';
+import { loadSettings } from '../access/settings.ts';
+import type { Core } from '../agents/core.ts';
+import type { Reach } from '../domain/reach.ts';
+import { runs, uploads } from '../store/schema.ts';
+import type { ToolContext, Upload } from '../tools/contract.ts';
+import type { Caller } from './standing.ts';
+
+async function uploadsOf({ db, cipher }: Core, runId: string): Promise<Upload[]> {
+  const rows = await db
+    .select({ sealed: uploads.sealed, at: uploads.at })
+    .from(uploads)
+    .innerJoin(runs, eq(runs.conversationId, uploads.conversationId))
+    .where(eq(runs.id, runId))
+    .orderBy(uploads.at);
+  return rows.map(({ sealed, at }) => ({ ...cipher.open<Omit<Upload, 'at'>>(sealed), at }));
+}
+
+export function toolContext(core: Core, caller: Caller, reach: Reach, signal: AbortSignal): ToolContext {
+  return {
+    cluster: core.clusters.get(caller.cluster).view(reach, signal),
+    signal,
+    runId: caller.id,
+    question: [caller.prompt, caller.context].filter(Boolean).join('\n'),
+    env: core.env,
+    settings: () => loadSettings(core.db),
+    files: () => uploadsOf(core, caller.id),
+    showChart: caller.showChart,
+  };
+}

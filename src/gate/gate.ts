@@ -1,0 +1,147 @@
+import { z } from 'zod';
+import { approvalMode } from '../agents/approval-modes.ts';
+import type { Core } from '../agents/core.ts';
+import type { ToolCall } from '../domain/change.ts';
+import { Refusal } from '../domain/errors.ts';
+import { redact, redactJson } from '../domain/redact.ts';
+import { installSettings } from '../domain/settings.ts';
+import { didYouMean } from '../domain/suggest.ts';
+import { clip } from '../domain/text.ts';
+import { validate } from '../domain/validate.ts';
+import type { Previewed, Tool, ToolContext, Writer, WriteTool } from '../tools/contract.ts';
+import { toolContext } from './context.ts';
+import { deferredRead } from './deferred-read.ts';
+import { type Caller, type Standing, standingOf } from './standing.ts';
+
+const MAX_REASON_CHARS = 500;
+/** The deadline of a call that nobody can stop. */
+const UNATTENDED_MS = 60_000;
+
+/** A planned request, and the tools whose calls it came from. */
+export interface Frozen {
+  tools: string[];
+  request: unknown;
+}
+
+/** A change that passed the gate just now. Whoever holds it still needs an authorisation to apply it. */
+export interface Cleared extends Frozen, Previewed {
+  reason: string;
+  /** The admin whose standing grant covers it, if one does. */
+  grantedBy?: string;
+  writer: Writer;
+  context: ToolContext;
+}
+
+export interface OfferedTool {
+  name: string;
+  description: string;
+  input_schema: { type: 'object'; [keyword: string]: unknown };
+}
+
+const schemas = new WeakMap<Tool, OfferedTool['input_schema']>();
+
+function jsonSchemaOf(tool: Tool): OfferedTool['input_schema'] {
+  const { $schema, ...schema } = z.toJSONSchema(tool.input, {
+    io: 'input',
+    override: ({ jsonSchema }) => {
+      // Zod spells out the bounds of every integer, at a cost in each request.
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+    },
+  });
+  if (tool.access === 'read') return { ...schema, type: 'object' };
+  const properties = { ...schema.properties, reason: { type: 'string' } };
+  return { ...schema, type: 'object', properties, required: [...(schema.required ?? []), 'reason'] };
+}
+
+/** The tools on the agent's allowlist that can work here. */
+export function allowedTools(core: Core, { agent, settings, cluster, reach }: Standing): Tool[] {
+  return core.tools.filter((tool) => approvalMode(agent, tool) && (tool.usable?.(settings, cluster, reach) ?? true));
+}
+
+/** The allowed tools, as the model is told of them. */
+export function offeredTools(core: Core, standing: Standing): OfferedTool[] {
+  return allowedTools(core, standing).map((tool) => {
+    const input_schema = schemas.get(tool) ?? jsonSchemaOf(tool);
+    schemas.set(tool, input_schema);
+    return { name: tool.name, description: tool.description, input_schema };
+  });
+}
+
+/** A call's input as it may be shown and stored. */
+export function maskedInput(core: Core, { tool: name, input }: ToolCall): unknown {
+  const tool = core.tools.find((known) => known.name === name);
+  return redactJson(tool?.access === 'write' && tool.maskInput ? tool.maskInput(input) : input);
+}
+
+function allowedTool(core: Core, standing: Standing, name: string): Tool {
+  const allowed = allowedTools(core, standing);
+  const tool = allowed.find((known) => known.name === name);
+  if (tool) return tool;
+  const names = allowed.map((known) => known.name);
+  throw new Refusal('forbidden', `Agent "${standing.agent.name}" may not use ${name} here.${didYouMean(name, names)}`);
+}
+
+function asWrite(tool: Tool): WriteTool {
+  return tool.access === 'write' ? tool : deferredRead(tool);
+}
+
+/** For looking at a change already sent, which must be followed to its end whatever has been revoked since. */
+export function observerOf(
+  core: Core,
+  caller: Caller,
+  frozen: Frozen,
+  signal = AbortSignal.timeout(UNATTENDED_MS),
+): Pick<Cleared, 'writer' | 'context'> {
+  const tool = core.tools.find(({ name }) => name === frozen.tools[0]);
+  if (!tool) throw new Refusal('not_found', `This release has no tool named ${frozen.tools[0]}.`);
+  const context = toolContext(core, caller, { namespaces: caller.namespaces ?? '*' }, signal);
+  return { writer: asWrite(tool).writer, context };
+}
+
+/**
+ * The one way to a tool, for models, rules, undo and approved proposals alike. Checks the allowlist, input, scope,
+ * permission and approval mode as they stand now. Gives a read's result, or a previewed change; refuses by throwing.
+ */
+export async function passGate(core: Core, caller: Caller, call: Frozen, signal?: AbortSignal): Promise<Cleared>;
+export async function passGate(
+  core: Core,
+  caller: Caller,
+  call: ToolCall,
+  signal: AbortSignal,
+): Promise<Cleared | string>;
+export async function passGate(
+  core: Core,
+  caller: Caller,
+  call: ToolCall | Frozen,
+  signal = AbortSignal.timeout(UNATTENDED_MS),
+): Promise<Cleared | string> {
+  const standing = await standingOf(core, caller);
+  const { agent, settings } = standing;
+  const context = toolContext(core, caller, standing.reach, signal);
+  const names = 'tools' in call ? call.tools : [call.tool];
+  const tools = names.map((name) => allowedTool(core, standing, name));
+  const [tool] = tools as [Tool];
+  const automatic = tools.every((each) => approvalMode(agent, each) === 'automatic');
+
+  let request: unknown;
+  let reason = '';
+  if ('tools' in call) {
+    request = call.request;
+  } else {
+    const { reason: given, ...rest } = call.input;
+    const input = validate(tool.input, rest);
+    if (tool.access === 'read' && automatic) return redact(await tool.run(input, context));
+    request = await asWrite(tool).plan(input, context);
+    reason = typeof given === 'string' ? clip(redact(given.trim()), MAX_REASON_CHARS) : '';
+  }
+
+  const { writer } = asWrite(tool);
+  const previewed = await writer.preview(request, context);
+  const { privileged, danger } = previewed.preview;
+  if (privileged && !installSettings(settings).privilegedWrites) {
+    throw new Refusal('forbidden', 'Cluster-scoped and RBAC writes are off. An admin can allow them in Settings.');
+  }
+  const grantedBy = automatic && danger === 'none' && !privileged ? agent.automatic[tool.name] : undefined;
+  return { ...previewed, tools: names, request, reason, grantedBy, writer, context };
+}

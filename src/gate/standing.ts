@@ -1,0 +1,58 @@
+import { admitChannel } from '../access/channels.ts';
+import { accessOf, requireRole } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import { clustersInScope, requireCluster } from '../agents/clusters.ts';
+import type { Core } from '../agents/core.ts';
+import { requireAgent } from '../agents/registry.ts';
+import type { Agent } from '../domain/agent.ts';
+import { Refusal } from '../domain/errors.ts';
+import type { Chart } from '../domain/events.ts';
+import { intersectNamespaces, type Reach } from '../domain/reach.ts';
+import { namespacesOf, type Settings } from '../domain/settings.ts';
+
+/** On whose behalf a tool is called. */
+export interface Caller {
+  /** The run. */
+  id: string;
+  agent: string;
+  cluster: string;
+  asker: string;
+  /** Where the answer is read. */
+  channel: string | null;
+  /** The reach that the run started with; null for the whole cluster. */
+  namespaces: string[] | null;
+  prompt?: string;
+  context?: string;
+  showChart?(chart: Chart): void;
+}
+
+export interface Standing {
+  agent: Agent;
+  settings: Settings;
+  cluster: string;
+  reach: Reach;
+}
+
+/** What the agent, the asker and the channel all may reach, as things stand now. */
+export async function standingOf(core: Core, caller: Caller): Promise<Standing> {
+  const [agent, settings] = await Promise.all([requireAgent(core.db, caller.agent), loadSettings(core.db)]);
+  const asker = await accessOf(core, { id: caller.asker, via: 'system' }, settings);
+  requireRole(asker);
+  const channel = caller.channel ? await admitChannel(core, settings, caller.channel) : undefined;
+  requireCluster(caller.cluster, clustersInScope(core, settings, agent, channel));
+
+  const { scope } = agent.spec;
+  const namespaces = intersectNamespaces(
+    namespacesOf(settings, scope),
+    asker.view,
+    namespacesOf(settings, channel ?? {}),
+    caller.namespaces ?? '*',
+  );
+  if (namespaces.length === 0) {
+    throw new Refusal(
+      'forbidden',
+      `No namespace is open to agent "${agent.name}", the person asking and this channel at once. Try another agent, or a DM.`,
+    );
+  }
+  return { agent, settings, cluster: caller.cluster, reach: { namespaces, labelSelector: scope.labelSelector } };
+}

@@ -1,0 +1,109 @@
+import { eq, sql } from 'drizzle-orm';
+import { budgetsFor, modelFor } from '../agents/models.ts';
+import { precedents } from '../approvals/precedents.ts';
+import type { RunEnding } from '../domain/events.ts';
+import type { Budgets, Model } from '../domain/model.ts';
+import { offeredTools } from '../gate/gate.ts';
+import { type Standing, standingOf } from '../gate/standing.ts';
+import type { Lease } from '../store/contract.ts';
+import { type Proposal, runs } from '../store/schema.ts';
+import type { Evidence } from '../tools/kubernetes/diagnosis/evidence.ts';
+import { evidenceFor } from './evidence.ts';
+import { connectModel } from './model/client.ts';
+import { type History, openHistory } from './model/history.ts';
+import { ModelError, runTurn } from './model/loop.ts';
+import { describeOutcome, newsFor } from './outcomes.ts';
+import { systemPrompt, userPrompt } from './prompt.ts';
+import { addSpend, spentBudget } from './spend.ts';
+import { callTool, type Working } from './tool-calls.ts';
+
+export interface Answer {
+  ending: RunEnding;
+  text: string;
+  madeBy: 'model' | 'rules';
+  /** The proposals whose news the model was given. */
+  told: Proposal[];
+}
+
+/** The evidence as it is, and a proposal wherever a rule is sure. */
+async function byRules(working: Working, evidence: Evidence, why: string): Promise<Answer> {
+  const fixes = evidence.findings.flatMap(({ fix }) => fix ?? []);
+  const refusals: string[] = [];
+  for (const [index, { tool, input, summary }] of fixes.entries()) {
+    const { isError, text } = await callTool(working, `rule-${index}`, { tool, input: { ...input, reason: summary } });
+    if (isError) refusals.push(`Not proposed: ${summary} ${text}`);
+  }
+  const noFix = evidence.findings.length > 0 && fixes.length === 0 ? ' No rule is sure of a fix.' : '';
+  const found = evidence.text || 'There is no evidence to show: this agent has no tool that rules can run.';
+  const text = [found, ...refusals, `_Made by rules, because ${why.replace(/\.$/, '')}.${noFix}_`].join('\n\n');
+  working.emit({ type: 'text', payload: { step: 0, text } });
+  return { ending: 'completed', text, madeBy: 'rules', told: [] };
+}
+
+/** A run that continues from an outcome has what the runs before it left over. */
+async function remaining({ core, run }: Working, budgets: Budgets): Promise<Budgets> {
+  if (budgets.tokensPerRun === 0) return budgets;
+  const [chain] = await core.db
+    .select({ tokens: sql`sum(${runs.tokens})`.mapWith(Number) })
+    .from(runs)
+    .where(eq(runs.rootId, run.rootId));
+  return { ...budgets, tokensPerRun: Math.max(1, budgets.tokensPerRun - (chain?.tokens ?? 0)) };
+}
+
+async function byModel(
+  working: Working,
+  standing: Standing,
+  model: Model,
+  history: History,
+  evidence: Evidence,
+): Promise<Answer> {
+  const { core, run, signal, emit } = working;
+  const [client, budgets, news, earlier] = await Promise.all([
+    connectModel(model, core.env),
+    remaining(working, budgetsFor(standing.agent, model)),
+    newsFor(core, run),
+    precedents(core.db, [...evidence.subjects, ...evidence.findings], run.conversationId),
+  ]);
+  const briefing = { evidence: evidence.text, proposals: news.text, earlier: earlier.map(describeOutcome).join('\n') };
+  const { ending, answer } = await runTurn({
+    client,
+    history,
+    budgets,
+    signal,
+    emit,
+    prompt: userPrompt(run, standing.reach, briefing),
+    runsInParallel: (name) => core.tools.some((tool) => tool.name === name && tool.access === 'read'),
+    execute: ({ id, tool, input }) => callTool(working, id, { tool, input: input as Record<string, unknown> }),
+    onUsage: (usage) => addSpend(core, standing.settings, run, model, usage),
+  });
+  return { ending, text: answer, madeBy: 'model', told: news.told };
+}
+
+/** Gathers the evidence, then asks the model. Where there is none to ask, rules answer. */
+export async function answer(working: Working, lease: Lease): Promise<Answer> {
+  const { core, run } = working;
+  const standing = await standingOf(core, run);
+  const { agent, settings } = standing;
+  const model = modelFor(core, settings, agent, run.cluster);
+  const unavailable = model ? await spentBudget(core, settings, run, budgetsFor(agent, model)) : 'no model is set up';
+  const history = await openHistory({
+    db: core.db,
+    cipher: core.cipher,
+    conversationId: run.conversationId,
+    pinned: { model: model?.modelId ?? '', system: systemPrompt(agent), tools: offeredTools(core, standing) },
+    assertHeld: (db) => lease.assertHeld(db),
+  });
+  const evidence = await evidenceFor(working, standing, !unavailable && !history.isEmpty);
+
+  if (!model || unavailable) {
+    const ruled = await byRules(working, evidence, unavailable ?? '');
+    await history.record(run.prompt, ruled.text);
+    return ruled;
+  }
+  try {
+    return await byModel(working, standing, model, history, evidence);
+  } catch (error) {
+    if (!(error instanceof ModelError) || !evidence.text) throw error;
+    return { ...(await byRules(working, evidence, `the model failed: ${error.message}`)), ending: 'partial' };
+  }
+}

@@ -1,0 +1,98 @@
+import { eq } from 'drizzle-orm';
+import type { Core } from '../agents/core.ts';
+import { storeBatch } from '../approvals/draft.ts';
+import { type PlacedRun, requireRun } from '../approvals/proposal.ts';
+import { describeError, Refusal } from '../domain/errors.ts';
+import type { RunEvent } from '../domain/events.ts';
+import type { Lease } from '../store/contract.ts';
+import { enqueue } from '../store/enqueue.ts';
+import { type Run, runs } from '../store/schema.ts';
+import { type Answer, answer } from './answer.ts';
+import { appendEvents, EventLog } from './event-log.ts';
+import { markTold } from './outcomes.ts';
+import { unfinishedRuns } from './queries.ts';
+import type { Working } from './tool-calls.ts';
+
+/** A run that is cut off starts again, since it has changed nothing; one that keeps being cut off is given up. */
+const MAX_ATTEMPTS = 3;
+
+const STOPPED: Answer = { ending: 'stopped', text: '', madeBy: 'model', told: [] };
+
+/** Runs a conversation's waiting turns, one at a time. Safe to call at any time, from any number of workers. */
+export async function workOnConversation(core: Core, conversationId: string, shutdown: AbortSignal): Promise<void> {
+  await core.leases.withLease(`conversation:${conversationId}`, async (lease) => {
+    while (!shutdown.aborted) {
+      const [next] = await unfinishedRuns(core, conversationId);
+      if (!next) return;
+      await executeRun(core, next.id, lease, AbortSignal.any([lease.signal, shutdown]));
+    }
+  });
+}
+
+async function executeRun(core: Core, id: string, lease: Lease, cutOff: AbortSignal): Promise<void> {
+  const stop = new AbortController();
+  const unsubscribe = core.signals.on('stop', (stopped) => stopped === id && stop.abort());
+  try {
+    const run = await requireRun(core.db, id);
+    await core.db
+      .update(runs)
+      .set({ status: 'running', attempts: run.attempts + 1 })
+      .where(eq(runs.id, id));
+    const log = new EventLog(core, id, lease);
+    const working: Working = { core, run, draft: [], emit: log.emit, signal: AbortSignal.any([cutOff, stop.signal]) };
+    const result = await attempt(working, lease).catch((error: unknown) => new Error('', { cause: error }));
+    const unstored = await log.close();
+    if (!cutOff.aborted) await finish(working, lease, unstored, result);
+  } finally {
+    unsubscribe();
+  }
+}
+
+async function attempt(working: Working, lease: Lease): Promise<Answer> {
+  const { run, emit } = working;
+  if (run.stoppedBy) return STOPPED;
+  if (run.attempts >= MAX_ATTEMPTS) {
+    throw new Refusal('conflict', `This run was interrupted ${MAX_ATTEMPTS} times. Nothing was changed; ask again.`);
+  }
+  if (run.attempts > 0) emit({ type: 'retry', payload: { step: 0, reason: 'Interrupted by a restart' } });
+  return answer(working, lease);
+}
+
+/** Ends the run and stores its batch in one transaction, so that nobody sees one without the other. */
+async function finish(working: Working, lease: Lease, unstored: RunEvent[], result: Answer | Error): Promise<void> {
+  const { core, run, draft } = working;
+  if (result instanceof Error && !(result.cause instanceof Refusal)) {
+    core.log.error({ err: result.cause, run: run.id }, 'A run failed');
+  }
+  await core.db.transaction(async (tx) => {
+    await lease.assertHeld(tx);
+    const [{ stoppedBy, tokens }] = (await tx.select().from(runs).where(eq(runs.id, run.id)).for('update')) as [Run];
+    const endedAt = new Date();
+    const end = async (columns: Partial<Run>, events: RunEvent[]): Promise<void> => {
+      await tx
+        .update(runs)
+        .set({ ...columns, endedAt })
+        .where(eq(runs.id, run.id));
+      await appendEvents(core, tx, run.id, [...unstored, ...events]);
+    };
+    if (result instanceof Error && !stoppedBy) {
+      return end({ status: 'failed' }, [{ type: 'error', payload: { message: describeError(result.cause) } }]);
+    }
+    const { text, madeBy, told, ending } = result instanceof Error ? STOPPED : result;
+    const status = stoppedBy ? 'stopped' : ending;
+    await markTold(tx, told);
+    const batch = await storeBatch(core, tx, run, stoppedBy ? [] : draft);
+    await end({ status, madeBy }, [
+      ...batch.map(({ id, reason, preview }): RunEvent => ({ type: 'proposal', payload: { id, reason, preview } })),
+      {
+        type: 'done',
+        payload: { status, answer: text, made_by: madeBy, duration_ms: durationOf({ ...run, endedAt }), tokens },
+      },
+    ]);
+  });
+  if (draft.some(({ grantedBy }) => grantedBy)) await enqueue(core, 'act', run.id);
+}
+
+function durationOf({ createdAt, endedAt }: PlacedRun): number {
+  return Math.max(0, Number(endedAt) - Number(createdAt));
+}

@@ -1,0 +1,86 @@
+import { and, count, eq, inArray, isNotNull, or } from 'drizzle-orm';
+import type { Core } from '../agents/core.ts';
+import { describeProposal, hasStatus, IN_FLIGHT, type PlacedRun, unseal } from '../approvals/proposal.ts';
+import { stateInWords, wentWrong } from '../approvals/wording.ts';
+import { newId } from '../domain/ids.ts';
+import { redact } from '../domain/redact.ts';
+import { observerOf } from '../gate/gate.ts';
+import type { Database } from '../store/contract.ts';
+import { type Proposal, proposals, runs } from '../store/schema.ts';
+import { insertRun, queueRun } from './start.ts';
+
+/** How many runs may follow from one question without anybody speaking. */
+const MAX_CONTINUATIONS = 5;
+
+export function describeOutcome(proposal: Proposal): string {
+  const { status, detail, undoOf } = proposal;
+  const why = status === 'rejected' ? 'Their reason: ' : '';
+  const what = `${undoOf ? 'Undo asked for by a person, ' : ''}${describeProposal(proposal)}`;
+  return `- ${what}. ${stateInWords(proposal)}.${detail && ` ${why}${detail}`}`;
+}
+
+function outputOf(core: Core, run: PlacedRun, proposal: Proposal): string {
+  if (proposal.status !== 'applied') return '';
+  const stored = unseal(core, proposal);
+  const output = observerOf(core, run, stored).writer.output?.(stored.receipt);
+  return output ? `\nResult:\n${redact(output)}` : '';
+}
+
+/** What the agent has not been told of the conversation's proposals, and those that still wait. */
+export async function newsFor(core: Core, run: PlacedRun): Promise<{ text: string; told: Proposal[] }> {
+  const rows = await core.db
+    .select({ proposals })
+    .from(proposals)
+    .innerJoin(runs, eq(runs.id, proposals.runId))
+    .where(
+      and(
+        eq(runs.conversationId, run.conversationId),
+        or(isNotNull(proposals.news), hasStatus('pending', ...IN_FLIGHT)),
+      ),
+    )
+    .orderBy(runs.number, proposals.position);
+  const told = rows.map((row) => row.proposals);
+  return { told, text: told.map((each) => describeOutcome(each) + outputOf(core, run, each)).join('\n') };
+}
+
+/** Leaves alone whatever has moved on since it was told. */
+export async function markTold(tx: Database, told: Proposal[]): Promise<void> {
+  for (const { id, status, detail } of told) {
+    await tx
+      .update(proposals)
+      .set({ news: null })
+      .where(and(eq(proposals.id, id), eq(proposals.status, status), eq(proposals.detail, detail)));
+  }
+}
+
+/** Starts the agent's next run once a batch has come to rest, or as soon as part of it has gone wrong. */
+export async function continueFromOutcome(core: Core, run: PlacedRun): Promise<void> {
+  const started = await core.db.transaction(async (tx) => {
+    const batch = await tx
+      .select()
+      .from(proposals)
+      .where(eq(proposals.runId, run.id))
+      .orderBy(proposals.id)
+      .for('update');
+    const due = batch.filter(({ news }) => news === 'due');
+    const moving = batch.some(
+      ({ status, outcome }) => IN_FLIGHT.includes(status) || (status === 'applied' && !outcome),
+    );
+    if (due.length === 0 || moving) return undefined;
+    const dueIds = due.map(({ id }) => id);
+    await tx.update(proposals).set({ news: 'untold' }).where(inArray(proposals.id, dueIds));
+
+    const atRest = !batch.some(({ status }) => status === 'pending') || due.some(wentWrong);
+    const [chain] = await tx.select({ length: count() }).from(runs).where(eq(runs.rootId, run.rootId));
+    if (!atRest || run.madeBy !== 'model' || (chain?.length ?? 0) > MAX_CONTINUATIONS) return undefined;
+    const { conversationId, rootId, agent, cluster, namespaces, asker } = run;
+    return insertRun(core, tx, {
+      id: newId('run'),
+      ...{ conversationId, rootId, agent, cluster, namespaces, asker },
+      trigger: 'outcome',
+      prompt: 'Continue from the outcome of your proposals. If nothing more is needed, say so in a sentence.',
+      subjects: batch.filter(wentWrong).map(({ preview }) => preview.target),
+    });
+  });
+  if (started) await queueRun(core, started);
+}

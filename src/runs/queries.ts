@@ -1,0 +1,82 @@
+import { and, arrayContained, arrayOverlaps, count, desc, eq, isNull, not, or, type SQL } from 'drizzle-orm';
+import { type Access, NeedsAdmin, requireRole } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import type { Core } from '../agents/core.ts';
+import { normaliseAgentName } from '../agents/registry.ts';
+import { type PlacedRun, requireRun } from '../approvals/proposal.ts';
+import { SHARED_TOKEN } from '../domain/actor.ts';
+import type { Page, PageQuery } from '../domain/page.ts';
+import { coversNamespaces } from '../domain/reach.ts';
+import { conversations, type Run, runs } from '../store/schema.ts';
+
+function seesEverything({ admin, actor }: Access): boolean {
+  return admin || actor.id === SHARED_TOKEN.id;
+}
+
+/** One's own runs, and those in the open that reached no further than one may look. */
+export function maySeeRun(access: Access, run: PlacedRun): boolean {
+  if (seesEverything(access) || run.asker === access.actor.id) return true;
+  return !run.private && coversNamespaces(access.view, run.namespaces ?? '*');
+}
+
+/** `maySeeRun` as a condition. */
+function visibleTo(access: Access): SQL | undefined {
+  if (seesEverything(access)) return undefined;
+  const inView = access.view === '*' ? undefined : arrayContained(runs.namespaces, access.view);
+  return or(eq(runs.asker, access.actor.id), and(not(conversations.private), inView));
+}
+
+export async function getRun(core: Core, access: Access, id: string): Promise<PlacedRun> {
+  requireRole(access);
+  const run = await requireRun(core.db, id);
+  if (maySeeRun(access, run)) return run;
+  throw new NeedsAdmin('That run is private, or reached beyond your workspaces.');
+}
+
+/** Newest first. */
+export async function listRuns(core: Core, access: Access, query: PageQuery & { agent?: string }): Promise<Page<Run>> {
+  requireRole(access);
+  const area = query.workspace && (await loadSettings(core.db)).workspace.get(query.workspace)?.namespaces;
+  if (query.workspace && !area) return { items: [], total: 0 };
+  const where = and(
+    visibleTo(access),
+    query.agent ? eq(runs.agent, normaliseAgentName(query.agent)) : undefined,
+    query.cluster ? eq(runs.cluster, query.cluster) : undefined,
+    area ? or(arrayOverlaps(runs.namespaces, area), arrayOverlaps(runs.touched, area)) : undefined,
+  );
+  const inConversation = eq(conversations.id, runs.conversationId);
+  const [[counted], rows] = await Promise.all([
+    core.db.select({ total: count() }).from(runs).leftJoin(conversations, inConversation).where(where),
+    core.db
+      .select({ runs })
+      .from(runs)
+      .leftJoin(conversations, inConversation)
+      .where(where)
+      .orderBy(desc(runs.number))
+      .limit(query.limit)
+      .offset(query.offset ?? 0),
+  ]);
+  return { total: counted?.total ?? 0, items: rows.map((row) => row.runs) };
+}
+
+/** Asks the run to stop. Whoever is working on it ends it, and its unposted proposals are dropped. */
+export async function stopRun(core: Core, access: Access, id: string): Promise<void> {
+  requireRole(access);
+  const run = await requireRun(core.db, id);
+  if (run.asker !== access.actor.id && !coversNamespaces(access.view, run.namespaces ?? '*')) {
+    throw new NeedsAdmin('That run reaches beyond your workspaces, so you cannot stop it.');
+  }
+  await core.db
+    .update(runs)
+    .set({ stoppedBy: access.actor.id })
+    .where(and(eq(runs.id, id), isNull(runs.endedAt)));
+  await core.signals.send(core.db, 'stop', id);
+}
+
+export function unfinishedRuns(core: Core, conversationId: string): Promise<Run[]> {
+  return core.db
+    .select()
+    .from(runs)
+    .where(and(eq(runs.conversationId, conversationId), isNull(runs.endedAt)))
+    .orderBy(runs.number);
+}

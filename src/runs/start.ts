@@ -1,0 +1,176 @@
+import { and, desc, eq, ne } from 'drizzle-orm';
+import { admitChannel, isDirect } from '../access/channels.ts';
+import { type Access, requireRole } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import { chosenClusters, clustersInScope, clustersNamedIn, requireCluster } from '../agents/clusters.ts';
+import type { Core } from '../agents/core.ts';
+import { findAgent, requireAgent } from '../agents/registry.ts';
+import { SYSTEM } from '../domain/actor.ts';
+import { BUILT_IN_AGENT } from '../domain/agent.ts';
+import { Refusal } from '../domain/errors.ts';
+import { newId } from '../domain/ids.ts';
+import type { ObjectRef } from '../domain/kube.ts';
+import { redact } from '../domain/redact.ts';
+import { standingOf } from '../gate/standing.ts';
+import type { Database } from '../store/contract.ts';
+import { enqueue } from '../store/enqueue.ts';
+import { touch } from '../store/outbox.ts';
+import { type Conversation, conversations, type Run, type RunTrigger, runs, uploads } from '../store/schema.ts';
+
+export const MAX_PROMPT_CHARS = 40_000;
+
+/** The prompt of a run that was started with none. */
+export const DO_YOUR_JOB = 'Carry out your instruction now.';
+
+/** A Slack thread; without `threadTs`, a new one. A user id as the channel is that person's DM. */
+export interface Place {
+  channel: string;
+  threadTs?: string;
+}
+
+export interface RunRequest {
+  trigger: RunTrigger;
+  prompt: string;
+  /** By default the conversation's last, then the channel's, then the built-in one. */
+  agent?: string;
+  /** By default the one the prompt names, then the conversation's last, the channel's, and the first in scope. */
+  cluster?: string;
+  /** With neither this nor a conversation, the run is not shown in Slack. */
+  place?: Place;
+  conversationId?: string;
+  /** Names the cause: a second request with the same key gets the first one's run. */
+  key?: string;
+  context?: string;
+  subjects?: ObjectRef[];
+  files?: { id: string; name: string; text: string }[];
+}
+
+export async function findConversation(db: Database, { channel, threadTs }: Place): Promise<Conversation | undefined> {
+  if (!threadTs) return undefined;
+  const thread = and(eq(conversations.channel, channel), eq(conversations.threadTs, threadTs));
+  return (await db.select().from(conversations).where(thread))[0];
+}
+
+export async function lastRunOf(db: Database, conversationId: string): Promise<Run | undefined> {
+  const [run] = await db
+    .select()
+    .from(runs)
+    .where(and(eq(runs.conversationId, conversationId), ne(runs.trigger, 'undo')))
+    .orderBy(desc(runs.number))
+    .limit(1);
+  return run;
+}
+
+/** Stores a run unless its key is taken. The caller queues it after the commit. */
+export async function insertRun(
+  core: Core,
+  tx: Database,
+  run: Omit<typeof runs.$inferInsert, 'key' | 'rootId'> & { key?: string; rootId?: string },
+): Promise<Run | undefined> {
+  const [inserted] = await tx
+    .insert(runs)
+    .values({ ...run, key: run.key ?? run.id, rootId: run.rootId ?? run.id })
+    .onConflictDoNothing({ target: runs.key })
+    .returning();
+  if (inserted) await touch(core, tx, 'run', inserted.id);
+  return inserted;
+}
+
+export function queueRun(core: Core, run: Run): Promise<void> {
+  return enqueue(core, 'analyse', run.conversationId, { background: run.asker === SYSTEM.id });
+}
+
+async function runWithKey(db: Database, key: string | undefined): Promise<Run | undefined> {
+  return key === undefined ? undefined : (await db.select().from(runs).where(eq(runs.key, key)))[0];
+}
+
+/** Checks that this person may ask this agent here, stores the run and queues it. */
+export async function startRun(core: Core, access: Access, request: RunRequest): Promise<Run> {
+  requireRole(access);
+  const { place, key } = request;
+  const prompt = request.prompt.trim();
+  if (!prompt) throw new Refusal('invalid', 'The prompt is empty. Say what the agent should look at.');
+  if (prompt.length > MAX_PROMPT_CHARS) {
+    throw new Refusal(
+      'invalid',
+      `The prompt is over ${MAX_PROMPT_CHARS.toLocaleString('en-US')} characters. Shorten it.`,
+    );
+  }
+  const repeated = await runWithKey(core.db, key);
+  if (repeated) return repeated;
+
+  const [conversation] = request.conversationId
+    ? await core.db.select().from(conversations).where(eq(conversations.id, request.conversationId))
+    : [place && (await findConversation(core.db, place))];
+  const channel = conversation?.channel ?? place?.channel ?? null;
+  const settings = await loadSettings(core.db);
+  const allowed = channel ? await admitChannel(core, settings, channel) : undefined;
+  const last = conversation && (await lastRunOf(core.db, conversation.id));
+  const agent = request.agent
+    ? await requireAgent(core.db, request.agent)
+    : ((await findAgent(core.db, last?.agent ?? allowed?.agent ?? BUILT_IN_AGENT)) ??
+      (await requireAgent(core.db, BUILT_IN_AGENT)));
+
+  const usable = clustersInScope(core, settings, agent, allowed);
+  const named = request.cluster ? [request.cluster] : clustersNamedIn(prompt, chosenClusters(core, settings));
+  if (named.length > 1) {
+    throw new Refusal(
+      'invalid',
+      `You named ${named.join(' and ')}. A run works on one cluster, so ask about each in turn.`,
+    );
+  }
+  const usual = [last?.cluster, allowed?.cluster, ...usable].find((name) => name && usable.includes(name));
+  const cluster = requireCluster(named[0] ?? usual ?? agent.spec.scope.clusters[0] ?? core.clusters.current, usable);
+
+  const caller = { id: newId('run'), agent: agent.name, cluster, asker: access.actor.id };
+  const { reach } = await standingOf(core, { ...caller, channel, namespaces: null });
+  const isPrivate = !!channel && (isDirect(channel) || !!(await core.directory?.channel(channel))?.private);
+
+  const run = await core.db.transaction(async (tx) => {
+    const [{ id: conversationId }] = conversation
+      ? [conversation]
+      : ((await tx
+          .insert(conversations)
+          .values({
+            id: newId('conv'),
+            channel,
+            threadTs: place?.threadTs,
+            private: isPrivate,
+            listensTo: caller.asker,
+          })
+          .onConflictDoUpdate({ target: [conversations.channel, conversations.threadTs], set: { private: isPrivate } })
+          .returning()) as [Conversation]);
+    for (const { id, name, text } of request.files ?? []) {
+      await tx
+        .insert(uploads)
+        .values({ conversationId, id, sealed: core.cipher.seal({ name, text }) })
+        .onConflictDoNothing();
+    }
+    return insertRun(core, tx, {
+      ...caller,
+      key,
+      conversationId,
+      namespaces: reach.namespaces === '*' ? null : reach.namespaces,
+      trigger: request.trigger,
+      prompt: redact(prompt),
+      context: redact(request.context ?? ''),
+      subjects: request.subjects,
+    });
+  });
+  if (!run) return (await runWithKey(core.db, key)) as Run;
+  await queueRun(core, run);
+  return run;
+}
+
+/** "Run now": in the channel that the agent reports to, or else where the person is. */
+export async function runByHand(
+  core: Core,
+  access: Access,
+  request: { agent: string; cluster?: string; prompt?: string; channel?: string; key?: string },
+): Promise<Run> {
+  requireRole(access);
+  const { spec } = await requireAgent(core.db, request.agent);
+  const own = spec.channel && (await core.directory?.channel(spec.channel))?.id;
+  const place = { channel: own || request.channel || access.actor.id };
+  return startRun(core, access, { ...request, trigger: 'manual', prompt: request.prompt || DO_YOUR_JOB, place });
+}

@@ -1,0 +1,74 @@
+import type { Core } from '../agents/core.ts';
+import { addToDraft, type Draft } from '../approvals/draft.ts';
+import { turnedDownBefore } from '../approvals/precedents.ts';
+import type { PlacedRun } from '../approvals/proposal.ts';
+import { SYSTEM } from '../domain/actor.ts';
+import type { ToolCall } from '../domain/change.ts';
+import { describeError, Refusal } from '../domain/errors.ts';
+import type { Chart, RunEvent } from '../domain/events.ts';
+import { redact } from '../domain/redact.ts';
+import { clip } from '../domain/text.ts';
+import { type Cleared, maskedInput, passGate } from '../gate/gate.ts';
+import { describeOutcome } from './outcomes.ts';
+
+const MAX_STORED_OUTPUT_CHARS = 8000;
+const MAX_ERROR_CHARS = 2000;
+
+/** A run in progress. */
+export interface Working {
+  core: Core;
+  run: PlacedRun;
+  signal: AbortSignal;
+  draft: Draft;
+  emit(event: RunEvent): void;
+}
+
+export interface CallResult {
+  text: string;
+  isError: boolean;
+}
+
+/** Shows a piece of work on the timeline, with its duration. Never throws: a failure is a result. */
+export async function onTimeline(
+  { emit }: Working,
+  { id, tool, input }: { id: string; tool: string; input: unknown },
+  work: () => Promise<string>,
+): Promise<CallResult> {
+  emit({ type: 'tool_call', payload: { id, tool, input } });
+  const began = performance.now();
+  const result = await work().then(
+    (text) => ({ text, isError: false }),
+    (error: unknown) => ({ text: clip(redact(describeError(error)), MAX_ERROR_CHARS), isError: true }),
+  );
+  const ended = { id, tool, duration_ms: Math.round(performance.now() - began) };
+  if (result.isError) emit({ type: 'tool_error', payload: { ...ended, error: result.text } });
+  else emit({ type: 'tool_result', payload: { ...ended, output: clip(result.text, MAX_STORED_OUTPUT_CHARS) } });
+  return result;
+}
+
+async function propose({ core, run, draft }: Working, change: Cleared): Promise<string> {
+  // A person may ask for a change again; an agent on its own may not.
+  const unprompted = run.asker === SYSTEM.id || run.trigger === 'outcome';
+  const before = unprompted && (await turnedDownBefore(core.db, change));
+  if (before) throw new Refusal('conflict', `Not offered again unchanged:\n${describeOutcome(before)}`);
+
+  const number = await addToDraft(core, run, draft, change);
+  const { preview, grantedBy } = draft[number - 1] as Cleared;
+  const next = grantedBy ? 'It is applied when this turn ends' : 'It waits for approval';
+  const lines = [
+    `Proposed as change ${number}: ${preview.title}. ${next}.`,
+    ...preview.changes.slice(0, 12),
+    ...preview.warnings,
+  ];
+  return clip(redact(lines.join('\n')), MAX_ERROR_CHARS);
+}
+
+/** Takes a model's or a rule's call through the gate. A write joins the draft and is answered as proposed. */
+export function callTool(working: Working, id: string, call: ToolCall): Promise<CallResult> {
+  const { core, run, signal } = working;
+  return onTimeline(working, { id, tool: call.tool, input: maskedInput(core, call) }, async () => {
+    const showChart = (payload: Chart): void => working.emit({ type: 'chart', payload });
+    const passed = await passGate(core, { ...run, showChart }, call, signal);
+    return typeof passed === 'string' ? passed : propose(working, passed);
+  });
+}

@@ -1,0 +1,54 @@
+import { sql } from 'drizzle-orm';
+import { bigserial, index, integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
+import { instant } from './columns.ts';
+
+export type ViewKind = 'run' | 'batch' | 'notice' | 'report';
+
+/** What Slack sent, stored before it is acknowledged. */
+export const inbox = pgTable(
+  'inbox',
+  {
+    id: text().primaryKey(),
+    /** Null once handled; the row stays for a day to recognise repeats. */
+    sealed: text(),
+    attempts: integer().notNull().default(0),
+    receivedAt: instant('received_at').notNull().defaultNow(),
+  },
+  (table) => [
+    index('inbox_unhandled').on(table.receivedAt).where(sql`${table.sealed} is not null`),
+    index('inbox_received').on(table.receivedAt),
+  ],
+);
+
+/** Things whose Slack messages may be out of date. */
+export const outbox = pgTable(
+  'outbox',
+  {
+    kind: text().$type<ViewKind>().notNull(),
+    id: text().notNull(),
+    position: bigserial({ mode: 'number' }).notNull(),
+    version: integer().notNull().default(1),
+  },
+  (table) => [primaryKey({ columns: [table.kind, table.id] })],
+);
+
+export const slackMessages = pgTable('slack_messages', {
+  key: text().primaryKey(),
+  channel: text().notNull(),
+  /** Null while a post may or may not have reached Slack. */
+  ts: text(),
+  digest: text().notNull(),
+  createdAt: instant('created_at').notNull().defaultNow(),
+});
+
+/** A message said once: its id names the occasion. */
+export const notices = pgTable('notices', {
+  id: text().primaryKey(),
+  /** Posted in this conversation's thread, or else to `channel`. */
+  conversationId: text('conversation_id'),
+  channel: text(),
+  text: text().notNull(),
+  /** Slack user and user group ids. */
+  mentions: text().array().notNull().default([]),
+  createdAt: instant('created_at').notNull().defaultNow(),
+});

@@ -1,0 +1,91 @@
+import { sql } from 'drizzle-orm';
+import { boolean, index, integer, jsonb, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
+import type { Preview, Verdict } from '../../domain/change.ts';
+import { instant } from './columns.ts';
+import { runs } from './runs.ts';
+
+export type ProposalStatus =
+  | 'pending'
+  | 'approved'
+  | 'applying'
+  | 'applied'
+  | 'rejected'
+  | 'expired'
+  | 'withdrawn'
+  | 'failed'
+  /** Approved, but not tried because an earlier change of the batch did not apply. */
+  | 'skipped'
+  /** Sent, and the target cannot tell whether it took place. */
+  | 'unknown';
+
+export type Outcome = Exclude<Verdict['state'], 'waiting'> | 'relapsed' | 'superseded' | 'undone';
+
+/** What has been seen of an applied change, and since when. */
+export interface Sighting {
+  state: Verdict['state'];
+  since: number;
+}
+
+/** A run's proposals are its batch. */
+export const proposals = pgTable(
+  'proposals',
+  {
+    id: text().primaryKey(),
+    runId: text('run_id')
+      .notNull()
+      .references(() => runs.id, { onDelete: 'cascade' }),
+    position: integer().notNull(),
+    /** Goes up with each new preview. A decision counts only for the revision that was shown. */
+    revision: integer().notNull().default(1),
+    status: text().$type<ProposalStatus>().notNull(),
+    /** Why it has that status or outcome. */
+    detail: text().notNull().default(''),
+    cluster: text().notNull(),
+    namespace: text(),
+    /** `refKey` of the object it changes. */
+    target: text().notNull(),
+    /** More than one where edits to one object were merged. */
+    tools: text().array().notNull(),
+    reason: text().notNull(),
+    preview: jsonb().$type<Preview>().notNull(),
+    /** The unmasked request, fingerprint, basis and receipt. */
+    sealed: text().notNull(),
+    undoOf: text('undo_of'),
+    undoable: boolean().notNull().default(false),
+    expiresAt: instant('expires_at').notNull(),
+    /** When the write was last sent. */
+    appliedAt: instant('applied_at'),
+    sighting: jsonb().$type<Sighting>(),
+    outcome: text().$type<Outcome>(),
+    /** Null once it is no longer watched. */
+    nextLookAt: instant('next_look_at'),
+    /** `due`: may start a run. `untold`: waits for the conversation's next run. */
+    news: text().$type<'due' | 'untold'>(),
+  },
+  (table) => [
+    index('proposals_run').on(table.runId, table.position),
+    index('proposals_target').on(table.target),
+    index('proposals_open').on(table.status).where(sql`${table.status} in ('pending', 'approved', 'applying')`),
+    index('proposals_watched').on(table.nextLookAt).where(sql`${table.nextLookAt} is not null`),
+    index('proposals_news').on(table.runId).where(sql`${table.news} = 'due'`),
+  ],
+);
+
+export const decisions = pgTable(
+  'decisions',
+  {
+    proposalId: text('proposal_id')
+      .notNull()
+      .references(() => proposals.id, { onDelete: 'cascade' }),
+    revision: integer().notNull(),
+    person: text().notNull(),
+    choice: text().$type<'approve' | 'reject'>().notNull(),
+    /** Not a click, but the admin's standing grant for an automatic tool. */
+    standing: boolean().notNull().default(false),
+    at: instant('at').notNull().defaultNow(),
+  },
+  (table) => [primaryKey({ columns: [table.proposalId, table.revision, table.person] })],
+);
+
+export type Proposal = typeof proposals.$inferSelect;
+export type Decision = typeof decisions.$inferSelect;

@@ -1,0 +1,6 @@
+import type { Tool } from './contract.ts';
+import { diagnosisTools } from './kubernetes/diagnosis/index.ts';
+import { resourceReadTools } from './kubernetes/read/index.ts';
+import { kubernetesWriteTools } from './kubernetes/write/index.ts';
+
+export const builtInTools: Tool[] = [...diagnosisTools, ...resourceReadTools, ...kubernetesWriteTools];
