@@ -71,12 +71,12 @@ function tidy(text: string, max: number): string {
 }
 
 function impactOf({ root, rest }: Fold): string | undefined {
-  const parts = [root, ...rest].flatMap(({ subject, impact, summary }) => {
+  const parts = [root, ...rest].flatMap(({ subject, impact }) => {
     if (keyOf(subject) === keyOf(root.subject)) return impact ?? [];
     const name = describeRef(
       subject.namespace === root.subject.namespace ? { ...subject, namespace: undefined } : subject,
     );
-    return impact && !/^\d/.test(impact) ? impact : `${name}: ${impact ?? summary}`;
+    return impact && !/^\d/.test(impact) ? impact : impact ? `${name}: ${impact}` : `${name} is hit too`;
   });
   const distinct = [...new Set(parts)];
   const more = distinct.length > MAX_IMPACTS ? [`${distinct.length - MAX_IMPACTS} more objects hit`] : [];

@@ -175,6 +175,10 @@ function notReady(instance: Instance, state: ClusterState): PodFault {
   }
   const type = spec?.startupProbe && !status.started ? 'startup' : 'readiness';
   const failure = containerWarnings(instance, state, /^Unhealthy$/)[0]?.message;
+  // Most servers refuse a probe or two before they listen, on a port that they declare.
+  const port = Number(/:(\d+): connect: connection refused/.exec(failure ?? '')?.[1]);
+  const expected = spec?.ports?.some(({ containerPort }) => containerPort === port) ?? port > 0;
+  const notListeningYet = expected && state.isWithin(started, MINUTE / 2);
   const declaredMs = declaredStartMs(instance);
   const withinDeclared = declaredMs > 0 && state.isWithin(started, declaredMs);
   return {
@@ -185,8 +189,7 @@ function notReady(instance: Instance, state: ClusterState): PodFault {
     since: withinDeclared ? started : (time(condition(pod, 'Ready', 'False')?.lastTransitionTime) ?? started),
     waitMs: 3 * MINUTE,
     minWaitMs: withinDeclared ? declaredMs : 0,
-    // Most servers refuse a probe or two before they listen.
-    slow: !failure || withinDeclared || (failure.includes('refused') && state.isWithin(started, MINUTE / 2)),
+    slow: !failure || withinDeclared || notListeningYet,
   };
 }
 

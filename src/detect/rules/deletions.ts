@@ -27,7 +27,7 @@ export const deletionRule = rule(
       severity: 'warning',
       summary: `it is stuck terminating${finalizers.length > 0 ? ` on finalizer ${finalizers.join(', ')}` : ''}`,
       evidence: [
-        `${object.kind} ${subject.name} was deleted at ${deletionTimestamp}${finalizers.length > 0 ? `; finalizers: ${finalizers.join(', ')}` : ''}`,
+        `Deleted at ${deletionTimestamp}${finalizers.length > 0 ? `; finalizers: ${finalizers.join(', ')}` : ''}`,
         ...blockers.map(describeCondition),
         ...(users.length > 0 ? [`Still used by pod ${listSome(users)}`] : []),
       ],

@@ -1,4 +1,4 @@
-import { digestEvents, eventTime } from '../../../cluster/event-digest.ts';
+import { digestEvents } from '../../../cluster/event-digest.ts';
 import { podStatus } from '../../../cluster/pod-status.ts';
 import { addressesIn, servicesCalledBy } from '../../../detect/dependencies.ts';
 import {
@@ -156,9 +156,9 @@ export function describeEvents(subject: Ref, told: string, state: ClusterState):
   const events = [...objects]
     .flatMap((object) => state.warnings(object))
     .filter(({ reason, message = '' }) => reason !== 'BackOff' && !/^Error: \w+$/.test(message))
-    .filter(
-      ({ message = '' }) => !told.includes(message.replace(/^.*is forbidden: |\. preemption.*/s, '').slice(0, 60)),
-    )
-    .sort((a, b) => eventTime(b) - eventTime(a));
+    .filter(({ message = '' }) => {
+      const gist = message.replace(/^.*is forbidden: |,? (no new claims|preemption:).*/gs, '');
+      return !told.includes(gist.slice(0, 60)) && !told.includes(gist.slice(-60));
+    });
   return digestEvents(events, MAX_EVENTS, state.now);
 }
