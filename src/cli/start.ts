@@ -1,0 +1,41 @@
+import { loadSettings } from '../access/settings.ts';
+import { chosenClusters } from '../agents/clusters.ts';
+import { allModels } from '../agents/models.ts';
+import { type App, startApp } from '../app.ts';
+import { type Config, readConfig } from '../config.ts';
+import { DEFAULT_MODEL } from '../domain/settings.ts';
+import { EXIT } from './exit.ts';
+import { note, print } from './terminal.ts';
+
+const STOP_WITHIN_MS = 25_000;
+
+async function describe({ core, url }: App, config: Config): Promise<string> {
+  const settings = await loadSettings(core.db);
+  const model = allModels(core, settings).get(DEFAULT_MODEL);
+  const slack = config.slack?.appToken ? 'Socket Mode' : 'events over HTTP';
+  return [
+    `Countersign is listening on ${url}`,
+    `  Slack     ${config.slack ? slack : 'not set up, so only the API is served (countersign init sets it up)'}`,
+    `  Model     ${model ? `${model.modelId} (${model.provider})` : 'none, so rules answer (set ANTHROPIC_API_KEY)'}`,
+    `  Clusters  ${chosenClusters(core, settings).join(', ')}`,
+    `  Database  ${config.databaseUrl ? 'Postgres' : `embedded, in ${config.dataDir}`}`,
+    `  Queue     ${config.redisUrl ? 'Redis' : 'in the database'}`,
+    `  API       ${url}/api/v1${config.apiToken ? '' : ' (named tokens only: COUNTERSIGN_API_TOKEN is not set)'}`,
+  ].join('\n');
+}
+
+/** Serves until SIGINT or SIGTERM. */
+export async function start(): Promise<void> {
+  const config = readConfig(process.env);
+  // npm passes on the signal that the terminal already sent, so a second one must not cut the stop short.
+  const signalled = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
+  const app = await startApp(config);
+  print(await describe(app, config));
+  await signalled;
+  note('Stopping…');
+  setTimeout(() => {
+    note('Work in progress did not end in time. It is picked up at the next start.');
+    process.exit(EXIT.failed);
+  }, STOP_WITHIN_MS).unref();
+  await app.stop();
+}

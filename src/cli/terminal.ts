@@ -1,0 +1,43 @@
+import { stripVTControlCharacters } from 'node:util';
+
+const CONTROL = /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu;
+
+/** Text from a cluster or a model must not move the cursor, or hide part of a diff. */
+export function plain(text: string): string {
+  return stripVTControlCharacters(text).replace(CONTROL, '');
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${plain(text)}\n`);
+}
+
+/** For people, beside the output that scripts read. */
+export function note(text: string): void {
+  process.stderr.write(`${plain(text)}\n`);
+}
+
+/** JSON, or the double-quoted strings of YAML, with the same meaning and no control character left raw. */
+export function escapeControls(text: string): string {
+  return text.replace(CONTROL, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+export function printJson(value: unknown, indent = 2): void {
+  print(escapeControls(JSON.stringify(value, null, indent)));
+}
+
+export function oneLine(text: string): string {
+  return plain(text).replace(/\s+/g, ' ').trim();
+}
+
+export function table(head: string[], rows: string[][]): string {
+  const cells = [head, ...rows].map((row) => row.map(oneLine));
+  const widths = head.map((_, column) => cells.reduce((max, row) => Math.max(max, row[column]?.length ?? 0), 0));
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
