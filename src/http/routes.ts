@@ -1,11 +1,17 @@
 import { Hono } from 'hono';
 import type { Core } from '../agents/core.ts';
+import { API_PATH, apiRoutes } from './api/api.ts';
+import { answerError } from './errors.ts';
+import { runPageRoutes } from './run-page/routes.ts';
 
 export interface HttpOptions {
   apiToken?: string;
 }
 
-/** Everything served on PORT, except Slack's own requests. */
-export function httpRoutes(_core: Core, _options: HttpOptions): Hono {
-  return new Hono();
+/** Everything served on PORT, except Slack's own requests. What is mounted before the API needs no bearer token. */
+export function httpRoutes(core: Core, { apiToken }: HttpOptions): Hono {
+  return new Hono()
+    .onError((error, c) => answerError(core.log, error, c))
+    .route('/runs', runPageRoutes(core))
+    .route(API_PATH, apiRoutes(core, apiToken));
 }

@@ -1,0 +1,74 @@
+import { OpenAPIHono } from '@hono/zod-openapi';
+import { bodyLimit } from 'hono/body-limit';
+import { NeedsAdmin } from '../../access/roles.ts';
+import type { Core } from '../../agents/core.ts';
+import { SHARED_TOKEN } from '../../domain/actor.ts';
+import { MAX_YAML_BYTES } from '../../domain/yaml.ts';
+import { answerError, fail } from '../errors.ts';
+import { agentEndpoints } from './agents.ts';
+import { approvalEndpoints } from './approvals.ts';
+import { authenticator } from './auth.ts';
+import type { Api, ApiEnv } from './endpoint.ts';
+import { installEndpoints } from './install.ts';
+import { runEndpoints } from './runs.ts';
+import { settingEndpoints } from './settings.ts';
+import { spendEndpoints } from './spend.ts';
+import { toolEndpoints } from './tools.ts';
+
+export const API_PATH = '/api/v1';
+
+const HOW_TO_GET_A_TOKEN = 'Make one with `/countersign token create <name>` in Slack, or `countersign token create`.';
+
+export function apiRoutes(core: Core, sharedToken: string | undefined): Api {
+  const api = new OpenAPIHono<ApiEnv>();
+  const authenticate = authenticator(core, sharedToken);
+
+  api.onError((error, c) =>
+    error instanceof NeedsAdmin && c.var.access?.actor.id === SHARED_TOKEN.id
+      ? fail(c, 'forbidden', `${error.message} This takes a person's named token. ${HOW_TO_GET_A_TOKEN}`)
+      : answerError(core.log, error, c),
+  );
+
+  api.use(async (c, next) => {
+    c.header('Cache-Control', 'no-store');
+    c.header('X-Content-Type-Options', 'nosniff');
+    const access = await authenticate(c);
+    if (!access) {
+      c.header('WWW-Authenticate', 'Bearer');
+      const message = 'The bearer token is missing, wrong or revoked. Send COUNTERSIGN_API_TOKEN or a named token.';
+      return fail(c, 'unauthorized', `${message} ${HOW_TO_GET_A_TOKEN}`);
+    }
+    c.set('access', access);
+    await next();
+  });
+  api.use(
+    bodyLimit({
+      maxSize: MAX_YAML_BYTES,
+      onError: (c) => fail(c, 'too_large', 'The body is larger than 1 MiB. Split it into smaller parts.'),
+    }),
+  );
+
+  agentEndpoints(api, core);
+  toolEndpoints(api, core);
+  runEndpoints(api, core, authenticate);
+  approvalEndpoints(api, core);
+  spendEndpoints(api, core);
+  settingEndpoints(api, core);
+  installEndpoints(api, core);
+
+  api.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
+  let document: object | undefined;
+  api.get('/openapi.json', (c) => {
+    document ??= api.getOpenAPI31Document({
+      openapi: '3.1.0',
+      info: { title: 'Countersign', version: 'v1' },
+      servers: [{ url: core.baseUrl + API_PATH }],
+      security: [{ token: [] }],
+    });
+    return c.json(document);
+  });
+  api.all('*', (c) =>
+    fail(c, 'not_found', `There is no ${c.req.method} ${c.req.path}. ${API_PATH}/openapi.json lists what there is.`),
+  );
+  return api;
+}

@@ -1,0 +1,178 @@
+import { z } from 'zod';
+import type { Access } from '../../access/roles.ts';
+import type { Core } from '../../agents/core.ts';
+import { type DecidedProposal, getProposal, listWaiting } from '../../approvals/batches.ts';
+import { type DecisionRequest, decide, MAX_REJECT_REASON_CHARS, refresh } from '../../approvals/decide.ts';
+import { stateInWords } from '../../approvals/wording.ts';
+import { Refusal } from '../../domain/errors.ts';
+import { proposeUndo } from '../../runs/undo.ts';
+import { type Api, endpoint } from './endpoint.ts';
+import { pageQuerySchema, pageSchema, toPageQuery } from './paging.ts';
+
+export const proposalSchema = z
+  .object({
+    id: z.string(),
+    run_id: z.string(),
+    revision: z.int().describe('Goes up with each new diff. A decision names the one that was read'),
+    status: z.string().describe('pending, approved, applying, applied, rejected, expired, failed, …'),
+    outcome: z.string().nullable().describe('Of an applied change: done, recovered, not_recovered, …'),
+    state: z.string().describe('Status and outcome in words'),
+    detail: z.string(),
+    title: z.string(),
+    reason: z.string(),
+    cluster_id: z.string(),
+    target: z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() }),
+    tools: z.array(z.string()),
+    changes: z.array(z.string()),
+    diff: z.string().describe('Unified, with secrets masked'),
+    warnings: z.array(z.string()),
+    danger: z.enum(['none', 'confirm', 'type_name']).describe('Approving takes nothing, confirmed, or typed_name'),
+    casualties: z.array(z.string()),
+    undoable: z.boolean(),
+    undo_of: z.string().nullable(),
+    expires_at: z.iso.datetime(),
+    decisions: z.array(
+      z.object({
+        person: z.string(),
+        choice: z.enum(['approve', 'reject']),
+        standing: z.boolean().describe("An admin's standing grant, not a click"),
+        at: z.iso.datetime(),
+      }),
+    ),
+  })
+  .meta({ id: 'Proposal' });
+export type ProposalJson = z.infer<typeof proposalSchema>;
+
+const batchSchema = z.object({
+  run_id: z.string(),
+  agent_type: z.string(),
+  cluster_id: z.string(),
+  proposals: z.array(proposalSchema),
+});
+export type BatchJson = z.infer<typeof batchSchema>;
+
+export function proposalJson(proposal: DecidedProposal): ProposalJson {
+  const { id, revision, status, outcome, detail, reason, tools, undoable, preview } = proposal;
+  return {
+    ...preview,
+    ...{ id, revision, status, outcome, detail, reason, tools, undoable },
+    run_id: proposal.runId,
+    cluster_id: proposal.cluster,
+    state: stateInWords(proposal),
+    undo_of: proposal.undoOf,
+    expires_at: proposal.expiresAt.toISOString(),
+    decisions: proposal.decisions.map((decision) => ({ ...decision, at: decision.at.toISOString() })),
+  };
+}
+
+const revision = z.int32().min(1).describe('The revision whose diff was read');
+const shown = z
+  .array(z.strictObject({ id: z.string(), revision }))
+  .min(1)
+  .max(200);
+const approval = {
+  confirmed: z.boolean().optional().describe('For a destructive change'),
+  typed_name: z.string().optional().describe("The target's name, where danger is type_name"),
+};
+const rejection = { reason: z.string().max(MAX_REJECT_REASON_CHARS).optional().describe('Told to the agent') };
+
+function inWireNames(error: unknown): never {
+  if (!(error instanceof Refusal)) throw error;
+  const problems = error.problems.map((problem) => ({ ...problem, path: problem.path.replace('Name', '_name') }));
+  throw problems.length > 0 ? new Refusal(error.code, error.message, problems) : error;
+}
+
+export function approvalEndpoints(api: Api, core: Core): void {
+  const load = async (access: Access, id: string): Promise<ProposalJson> =>
+    proposalJson(await getProposal(core, access, id));
+
+  endpoint(
+    api,
+    {
+      method: 'get',
+      path: '/approvals',
+      summary: 'List the batches in which something waits',
+      query: pageQuerySchema,
+      response: pageSchema(batchSchema),
+    },
+    async ({ access, query }) => {
+      const { items, total } = await listWaiting(core, access, toPageQuery(query));
+      const batches = items.map(({ run, proposals }) => ({
+        run_id: run.id,
+        agent_type: run.agent,
+        cluster_id: run.cluster,
+        proposals: proposals.map(proposalJson),
+      }));
+      return { items: batches, total };
+    },
+  );
+
+  endpoint(
+    api,
+    { method: 'get', path: '/approvals/{id}', summary: 'Get a proposal with its diff', response: proposalSchema },
+    ({ access, params }) => load(access, params.id),
+  );
+
+  for (const choice of ['approve', 'reject'] as const) {
+    const terms = (choice === 'approve' ? approval : rejection) as typeof approval & typeof rejection;
+    const verb = choice === 'approve' ? 'Approve' : 'Reject';
+    const record = (
+      access: Access,
+      { typed_name, ...request }: Omit<DecisionRequest, 'choice'> & { typed_name?: string },
+    ): ReturnType<typeof decide> =>
+      decide(core, access, { ...request, choice, typedName: typed_name }).catch(inWireNames);
+
+    endpoint(
+      api,
+      {
+        method: 'post',
+        path: `/approvals/{id}/${choice}`,
+        summary: `${verb} one proposal`,
+        body: z.strictObject({ revision, ...terms }),
+        response: proposalSchema,
+      },
+      async ({ access, params: { id }, body: { revision, ...given } }) => {
+        await record(access, { ...given, proposals: [{ id, revision }] });
+        return load(access, id);
+      },
+    );
+
+    endpoint(
+      api,
+      {
+        method: 'post',
+        path: `/approvals/${choice}`,
+        summary: `${verb} several proposals. Answers with those that this call decided`,
+        body: z.strictObject({ proposals: shown, ...terms }),
+        response: pageSchema(proposalSchema),
+      },
+      async ({ access, body }) => {
+        const decided = await record(access, body);
+        return { items: await Promise.all(decided.map(({ id }) => load(access, id))), total: decided.length };
+      },
+    );
+  }
+
+  endpoint(
+    api,
+    {
+      method: 'post',
+      path: '/approvals/{id}/refresh',
+      summary: 'Preview a lapsed proposal again, as a new revision',
+      response: proposalSchema,
+    },
+    async ({ access, params }) => load(access, (await refresh(core, access, params.id)).id),
+  );
+
+  endpoint(
+    api,
+    {
+      method: 'post',
+      path: '/approvals/{id}/undo',
+      summary: 'Propose the reverse of an applied change',
+      response: proposalSchema,
+      status: 201,
+    },
+    async ({ access, params }) => load(access, (await proposeUndo(core, access, params.id)).id),
+  );
+}
