@@ -5,13 +5,13 @@ import { DEFAULT_MODEL, type Settings } from '../domain/settings.ts';
 import type { Core } from './core.ts';
 
 /** The default model that the environment describes, until an admin saves one of that name. */
-function modelFromEnvironment({ env }: Core): Model | undefined {
+function modelFromEnvironment({ env }: Pick<Core, 'env'>): Model | undefined {
   if (!env.ANTHROPIC_API_KEY) return undefined;
   const modelId = env.COUNTERSIGN_MODEL || DEFAULT_MODEL_ID;
   return modelSchema.parse({ provider: 'anthropic', modelId, baseUrl: env.ANTHROPIC_BASE_URL || undefined });
 }
 
-export function allModels(core: Core, settings: Settings): Map<string, Model> {
+export function allModels(core: Pick<Core, 'env'>, settings: Pick<Settings, 'model'>): Map<string, Model> {
   const fallback = modelFromEnvironment(core);
   return new Map([...(fallback ? [[DEFAULT_MODEL, fallback] as const] : []), ...settings.model]);
 }
