@@ -1,4 +1,3 @@
-import { stripVTControlCharacters } from 'node:util';
 import { loadClusters } from '../cluster/clusters.ts';
 import type { Cluster, ClusterView, Snapshot } from '../cluster/contract.ts';
 import { SNAPSHOT_TYPES } from '../cluster/kinds.ts';
@@ -15,6 +14,7 @@ import { WHOLE_CLUSTER } from '../domain/reach.ts';
 import { didYouMean } from '../domain/suggest.ts';
 import { clip, parseDuration, plural } from '../domain/text.ts';
 import { addLogs } from '../tools/kubernetes/diagnosis/logs.ts';
+import { print, printJson } from './terminal.ts';
 
 export interface ScanOptions {
   namespace?: string;
@@ -109,12 +109,10 @@ function asText({ findings, unchecked, waiting }: Result, place: string): string
     ...gaps,
     `${count} in ${gaps.length > 0 ? 'what could be checked of ' : ''}${place}.`,
     ...(waiting > 0 ? [`${plural(waiting, 'problem')} too recent to report; --grace 0s shows all.`] : []),
-  ]
-    .map((line) => stripVTControlCharacters(line).replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' '))
-    .join('\n');
+  ].join('\n');
 }
 
-function asJson({ findings, unchecked }: Result): string {
+function asJson({ findings, unchecked }: Result): object {
   const shown = findings.map(({ cluster, namespace = null, kind, name, reason, severity, summary, evidence, fix }) => ({
     cluster,
     namespace,
@@ -126,7 +124,7 @@ function asJson({ findings, unchecked }: Result): string {
     evidence,
     fix,
   }));
-  return JSON.stringify({ findings: shown, unchecked }, null, 2);
+  return { findings: shown, unchecked };
 }
 
 /** Runs the detectors once against the kubeconfig's cluster and prints what they find. Gives the exit code. */
@@ -138,8 +136,8 @@ export async function scan(options: ScanOptions): Promise<number> {
     const cluster = clusters.get(options.context ?? clusters.current);
     const result = await examine(cluster, namespace, graceMs);
     const place = `${namespace ? `namespace ${namespace} of ` : ''}cluster ${cluster.name}`;
-    const output = options.json ? asJson(result) : asText(result, place);
-    await new Promise((resolve) => process.stdout.write(`${output}\n`, resolve));
+    if (options.json) printJson(asJson(result));
+    else print(asText(result, place));
     return 0;
   } finally {
     await clusters.close();

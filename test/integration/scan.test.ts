@@ -10,9 +10,8 @@ let namespace: string;
 async function output(options: ScanOptions, kubeconfig = kubeconfigPath()) {
   let printed = '';
   vi.stubEnv('KUBECONFIG', kubeconfig);
-  const write = vi.spyOn(process.stdout, 'write').mockImplementation((text, done?: unknown) => {
+  const write = vi.spyOn(process.stdout, 'write').mockImplementation((text) => {
     printed += text;
-    (done as () => void)?.();
     return true;
   });
   expect(await scan(options).finally(() => write.mockRestore())).toBe(0);
