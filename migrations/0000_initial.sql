@@ -1,5 +1,6 @@
 CREATE TABLE "inbox" (
 	"id" text PRIMARY KEY NOT NULL,
+	"thread" text NOT NULL,
 	"sealed" text,
 	"attempts" integer DEFAULT 0 NOT NULL,
 	"received_at" timestamp with time zone DEFAULT now() NOT NULL
@@ -199,7 +200,7 @@ ALTER TABLE "run_events" ADD CONSTRAINT "run_events_run_id_runs_id_fk" FOREIGN K
 ALTER TABLE "runs" ADD CONSTRAINT "runs_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "public"."conversations"("id") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "uploads" ADD CONSTRAINT "uploads_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "public"."conversations"("id") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "agent_versions" ADD CONSTRAINT "agent_versions_name_agents_name_fk" FOREIGN KEY ("name") REFERENCES "public"."agents"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
-CREATE INDEX "inbox_unhandled" ON "inbox" USING btree ("received_at") WHERE "inbox"."sealed" is not null;--> statement-breakpoint
+CREATE INDEX "inbox_unhandled" ON "inbox" USING btree ("thread") WHERE "inbox"."sealed" is not null;--> statement-breakpoint
 CREATE INDEX "inbox_received" ON "inbox" USING btree ("received_at");--> statement-breakpoint
 CREATE INDEX "proposals_run" ON "proposals" USING btree ("run_id","position");--> statement-breakpoint
 CREATE INDEX "proposals_target" ON "proposals" USING btree ("target");--> statement-breakpoint

@@ -66,17 +66,17 @@ export async function checkSpec(core: Core, input: unknown): Promise<AgentSpec> 
 
   await checkFields([
     ['tools', hasTool],
-    ...spec.tools.map((tool, index): Check => [`tools.${index}`, () => checkTool(core, spec, tool)]),
-    ['model', () => requireKnown('model', spec.model, [...new Set([DEFAULT_MODEL, ...settings.model.keys()])])],
+    ...spec.tools.map((tool, index): Check => [`tools.${index}`, (): void => checkTool(core, spec, tool)]),
+    ['model', (): void => requireKnown('model', spec.model, [...new Set([DEFAULT_MODEL, ...settings.model.keys()])])],
     ['channel', channelIsUsable],
     ...scope.clusters.map(
       (name, index): Check => [
         `scope.clusters.${index}`,
-        () => requireKnown('chosen cluster', name, chosenClusters(core, settings)),
+        (): void => requireKnown('chosen cluster', name, chosenClusters(core, settings)),
       ],
     ),
-    ['scope.workspace', () => requireKnown('workspace', scope.workspace, [...settings.workspace.keys()])],
-    ['scope.labelSelector', () => parseSelector(scope.labelSelector ?? '')],
+    ['scope.workspace', (): void => requireKnown('workspace', scope.workspace, [...settings.workspace.keys()])],
+    ['scope.labelSelector', (): unknown => parseSelector(scope.labelSelector ?? '')],
     ...spec.triggers.map(
       (trigger, index): Check => [
         `triggers.${index}`,

@@ -5,7 +5,10 @@ import { didYouMean } from '../domain/suggest.ts';
 import type { Core } from './core.ts';
 
 /** The kubeconfig's current context, then the others that an admin chose. */
-export function chosenClusters({ clusters }: Pick<Core, 'clusters'>, settings: Pick<Settings, 'cluster'>): string[] {
+export function chosenClusters(
+  { clusters }: { clusters: { names: string[]; current: string } },
+  settings: Pick<Settings, 'cluster'>,
+): string[] {
   return [...new Set([clusters.current, ...clusters.names])].filter(
     (name) => settings.cluster.get(name)?.enabled ?? name === clusters.current,
   );

@@ -10,6 +10,8 @@ export interface Core extends AccessContext {
   tools: Tool[];
   env: Record<string, string | undefined>;
   timing: Timing;
+  /** The namespace that this process runs in, if it runs in a cluster. */
+  ownNamespace?: string;
   /** Where people's browsers reach this install. */
   baseUrl: string;
 }

@@ -1,6 +1,7 @@
-import { stringify } from 'yaml';
+import { Document, visit } from 'yaml';
 import { type Agent, type AgentSpec, API_VERSION, agentResourceSchema } from '../domain/agent.ts';
 import { Refusal } from '../domain/errors.ts';
+import { escapeCharacter } from '../domain/text.ts';
 import { invalid, validate } from '../domain/validate.ts';
 import { parseYaml } from '../domain/yaml.ts';
 
@@ -38,14 +39,20 @@ export function agentResource({ name, spec }: Pick<Agent, 'name' | 'spec'>): obj
   return { apiVersion: API_VERSION, kind: 'Agent', metadata: { name }, spec };
 }
 
+/** Characters that editors and terminals drop or act on, which JSON's quoting leaves as they are. */
+const INVISIBLE = /[\x7f-\x9f\p{Bidi_Control}\u2028\u2029\ufeff\ufffd-\uffff]/gu;
+
+/** Unquoted, these would be read back as typed quotes, or lose blanks or control characters. */
+const NEEDS_QUOTES = /^[\s“”„‘’]|[^\P{Cc}\n\t]|[^\S\n]$|\n\s*\n$/u;
+
+/** Reads back as exactly this agent, also in tools that read YAML 1.1. */
 export function agentYaml(agent: Pick<Agent, 'name' | 'spec'>): string {
-  return stringify(agentResource(agent), {
-    lineWidth: 0,
-    aliasDuplicateObjects: false,
-    // Unquoted, these would be read back as typed quotes or as octal numbers.
-    customTags: (tags) => [
-      { tag: '!quoted', default: true, test: /^([“”„‘’].*[“”‘’]|0[0-7]+)$/s, resolve: (text: string) => text },
-      ...tags,
-    ],
+  const document = new Document(agentResource(agent), { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
+  visit(document, {
+    Scalar(_, node): void {
+      const text = typeof node.value === 'string' ? node.value : '';
+      if (NEEDS_QUOTES.test(text) || text.search(INVISIBLE) >= 0) node.type = 'QUOTE_DOUBLE';
+    },
   });
+  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).replace(INVISIBLE, escapeCharacter);
 }

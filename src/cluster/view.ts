@@ -1,6 +1,6 @@
 import { Refusal } from '../domain/errors.ts';
 import { describeRef, type KubeObject } from '../domain/kube.ts';
-import type { Reach } from '../domain/reach.ts';
+import { includesNamespace, type Reach } from '../domain/reach.ts';
 import { clip } from '../domain/text.ts';
 import { untilAborted } from './abort.ts';
 import type { WatchCache } from './cache.ts';

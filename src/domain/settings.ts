@@ -2,7 +2,9 @@ import { z } from 'zod';
 import { type Area, areaShape, namesOneArea } from './agent.ts';
 import { envNameSchema, modelSchema } from './model.ts';
 import { clusterNameSchema, nameSchema, namespaceSchema } from './names.ts';
+import { identitySchema, policySchema } from './policy.ts';
 import type { Namespaces } from './reach.ts';
+import { toolServerSchema } from './tool-server.ts';
 
 /** The one row of kind `install`. */
 export const INSTALL = 'install';
@@ -13,6 +15,8 @@ export const DEFAULT_MODEL = 'default';
 const price = z.number().min(0);
 
 const installSchema = z.strictObject({
+  /** Stops every write. */
+  paused: z.boolean().default(false),
   /** Past this many cards an hour in a channel, what is not urgent goes into a digest. */
   cardsPerHour: z.int().min(1).default(5),
   /** Writes to cluster-scoped and RBAC objects. */
@@ -52,6 +56,10 @@ export const SETTING_KINDS = {
         .default({}),
     }),
   },
+  policy: { name: nameSchema, value: policySchema },
+  /** Named by Slack user id. */
+  identity: { name: z.string().regex(/^[UW][A-Z0-9]+$/, 'Give a Slack user'), value: identitySchema },
+  toolServer: { name: nameSchema, value: toolServerSchema },
   /** The only places that Helm charts may come from. */
   chartRepository: { name: nameSchema, value: z.strictObject({ url: z.url({ protocol: /^(https?|oci)$/ }) }) },
   /** Findings that match every field given open no report. */

@@ -4,13 +4,13 @@ import type { Core } from '../agents/core.ts';
 import type { ToolCall } from '../domain/change.ts';
 import { Refusal } from '../domain/errors.ts';
 import { redact, redactJson } from '../domain/redact.ts';
-import { installSettings } from '../domain/settings.ts';
 import { didYouMean } from '../domain/suggest.ts';
 import { clip } from '../domain/text.ts';
 import { validate } from '../domain/validate.ts';
 import type { Previewed, Tool, ToolContext, Writer, WriteTool } from '../tools/contract.ts';
 import { toolContext } from './context.ts';
 import { deferredRead } from './deferred-read.ts';
+import { enforcePolicy, NO_RULES, type WriteRules, writeRules } from './policy.ts';
 import { type Caller, type Standing, standingOf } from './standing.ts';
 
 const MAX_REASON_CHARS = 500;
@@ -28,6 +28,7 @@ export interface Cleared extends Frozen, Previewed {
   reason: string;
   /** The admin whose standing grant covers it, if one does. */
   grantedBy?: string;
+  rules: WriteRules;
   writer: Writer;
   context: ToolContext;
 }
@@ -138,10 +139,12 @@ export async function passGate(
 
   const { writer } = asWrite(tool);
   const previewed = await writer.preview(request, context);
-  const { privileged, danger } = previewed.preview;
-  if (privileged && !installSettings(settings).privilegedWrites) {
-    throw new Refusal('forbidden', 'Cluster-scoped and RBAC writes are off. An admin can allow them in Settings.');
-  }
-  const grantedBy = automatic && danger === 'none' && !privileged ? agent.automatic[tool.name] : undefined;
-  return { ...previewed, tools: names, request, reason, grantedBy, writer, context };
+  const { preview } = previewed;
+  // A read that waits for approval changes nothing, so the limits on writes do not concern it.
+  if (tool.access === 'write') enforcePolicy(core, settings, preview);
+  const rules = tool.access === 'write' ? writeRules(settings, preview) : NO_RULES;
+  const needsPerson =
+    preview.danger !== 'none' || preview.privileged || rules.approvers > 1 || rules.notTheAsker || rules.impersonate;
+  const grantedBy = automatic && !needsPerson ? agent.automatic[tool.name] : undefined;
+  return { ...previewed, tools: names, request, reason, grantedBy, rules, writer, context };
 }

@@ -15,7 +15,7 @@ async function sweep({ db, queues }: Core): Promise<void> {
   const batches = (where: ReturnType<typeof or>): Promise<{ id: string }[]> =>
     db.selectDistinct({ id: proposals.runId }).from(proposals).where(where);
 
-  for (const { id } of await db.select({ id: inbox.id }).from(inbox).where(isNotNull(inbox.sealed))) {
+  for (const { id } of await db.selectDistinct({ id: inbox.thread }).from(inbox).where(isNotNull(inbox.sealed))) {
     await queues.add('inbox', id);
   }
   for (const { id } of await batches(hasStatus(...IN_FLIGHT))) await queues.add('act', id);

@@ -3,5 +3,8 @@ export * from './tables/history.ts';
 export * from './tables/install.ts';
 export * from './tables/leases.ts';
 export * from './tables/proposals.ts';
+export * from './tables/reports.ts';
 export * from './tables/runs.ts';
 export * from './tables/settings.ts';
+export * from './tables/stages.ts';
+export * from './tables/tool-servers.ts';

@@ -9,13 +9,14 @@ export const inbox = pgTable(
   'inbox',
   {
     id: text().primaryKey(),
+    thread: text().notNull(),
     /** Null once handled; the row stays for a day to recognise repeats. */
     sealed: text(),
     attempts: integer().notNull().default(0),
     receivedAt: instant('received_at').notNull().defaultNow(),
   },
   (table) => [
-    index('inbox_unhandled').on(table.receivedAt).where(sql`${table.sealed} is not null`),
+    index('inbox_unhandled').on(table.thread).where(sql`${table.sealed} is not null`),
     index('inbox_received').on(table.receivedAt),
   ],
 );

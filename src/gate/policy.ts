@@ -1,0 +1,67 @@
+import type { Core } from '../agents/core.ts';
+import type { Preview } from '../domain/change.ts';
+import { Refusal } from '../domain/errors.ts';
+import type { Policy } from '../domain/policy.ts';
+import { intersectNamespaces, type Namespaces } from '../domain/reach.ts';
+import { installSettings, namespacesOf, type Settings } from '../domain/settings.ts';
+
+export interface WriteRules {
+  approvers: 1 | 2;
+  notTheAsker: boolean;
+  impersonate: boolean;
+}
+
+export const NO_RULES: WriteRules = { approvers: 1, notTheAsker: false, impersonate: false };
+
+export function policiesOn(settings: Settings, cluster: string, namespaces: Namespaces): Policy[] {
+  return [...settings.policy.values()].filter(
+    (policy) =>
+      (!policy.cluster || policy.cluster === cluster) &&
+      intersectNamespaces(namespaces, namespacesOf(settings, policy)).length > 0,
+  );
+}
+
+/** The namespaces that a change is known to touch. */
+export function namespacesTouched({ target, namespaces = [] }: Preview): string[] {
+  const own = target.kind === 'Namespace' ? target.name : target.namespace;
+  return [...new Set([...(own ? [own] : []), ...namespaces])];
+}
+
+/** A change that belongs to no namespace can affect them all. */
+function policiesFor(settings: Settings, preview: Preview): Policy[] {
+  const { cluster, kind, namespace } = preview.target;
+  return policiesOn(settings, cluster, namespace || kind === 'Namespace' ? namespacesTouched(preview) : '*');
+}
+
+export function writeRules(settings: Settings, preview: Preview): WriteRules {
+  const policies = policiesFor(settings, preview);
+  return {
+    approvers: policies.some(({ twoApprovers }) => twoApprovers) ? 2 : 1,
+    notTheAsker: policies.some(({ notTheAsker }) => notTheAsker),
+    impersonate: policies.some(({ impersonate }) => impersonate),
+  };
+}
+
+export function requireUnpaused(settings: Settings): void {
+  if (!installSettings(settings).paused) return;
+  throw new Refusal('forbidden', 'Every write is paused. An admin can lift that with "/countersign resume".');
+}
+
+/** Refuses a write that the install's settings or a policy forbid. */
+export function enforcePolicy({ ownNamespace }: Core, settings: Settings, preview: Preview): void {
+  requireUnpaused(settings);
+  if (preview.privileged && !installSettings(settings).privilegedWrites) {
+    throw new Refusal('forbidden', 'Cluster-scoped and RBAC writes are off. An admin can allow them in Settings.');
+  }
+  const policies = policiesFor(settings, preview);
+  if (policies.some(({ readOnly }) => readOnly)) {
+    throw new Refusal('forbidden', 'An admin has made this read-only, so nothing can be changed here.');
+  }
+  const lifted = policies.flatMap(({ unprotectedNamespaces }) => unprotectedNamespaces);
+  const guarded = [
+    ...['kube-system', ownNamespace].filter((name) => name && !lifted.includes(name)),
+    ...policies.flatMap(({ protectedNamespaces }) => protectedNamespaces),
+  ];
+  const hit = namespacesTouched(preview).find((name) => guarded.includes(name));
+  if (hit) throw new Refusal('forbidden', `Namespace ${hit} is protected. An admin can change that in Settings.`);
+}

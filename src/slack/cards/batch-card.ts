@@ -1,0 +1,169 @@
+import type { ActionsBlock, KnownBlock, RichTextBlock, RichTextSection } from '@slack/types';
+import type { Batch, DecidedProposal } from '../../approvals/batches.ts';
+import { joinsApproveAll, type Shown } from '../../approvals/decide.ts';
+import { describeProposal, REFRESHABLE } from '../../approvals/proposal.ts';
+import { stateInWords, wentWrong } from '../../approvals/wording.ts';
+import type { Preview } from '../../domain/change.ts';
+import { clip, plural } from '../../domain/text.ts';
+import type { Proposal } from '../../store/schema.ts';
+import {
+  actions,
+  button,
+  context,
+  type Message,
+  paragraph,
+  preformatted,
+  present,
+  richText,
+  section,
+  span,
+} from '../blocks/layout.ts';
+import { fitted } from '../blocks/limits.ts';
+import { code, escapeText, fallbackText, mention, time } from '../blocks/text.ts';
+
+const MAX_CHANGED_LINES = 14;
+
+/** A button's value names the revisions on the card, so a click can never approve a diff that it did not show. */
+export function shownValue(proposals: Shown[]): string {
+  return proposals.map(({ id, revision }) => `${id}:${revision}`).join(',');
+}
+
+export function parseShown(value: string): Shown[] {
+  return value.split(',').map((entry) => {
+    const [id = '', revision] = entry.split(':');
+    return { id, revision: Number(revision) };
+  });
+}
+
+function iconOf(proposal: Proposal): string {
+  const { status, outcome } = proposal;
+  if (wentWrong(proposal)) return ':red_circle:';
+  if (outcome === 'recovered' || outcome === 'done') return ':white_check_mark:';
+  if (status === 'pending') return ':large_yellow_circle:';
+  const inProgress = status === 'approved' || status === 'applying' || (status === 'applied' && !outcome);
+  return inProgress ? ':hourglass_flowing_sand:' : ':white_circle:';
+}
+
+export function heading({ title, target }: Preview, prefix = '', maxName = 253): RichTextSection {
+  return paragraph(
+    span(`${prefix}${clip(title, 150)}`, { bold: true }),
+    span(`\n${target.kind} `),
+    span(clip(target.name, maxName), { code: true }),
+    target.namespace && span(' in '),
+    target.namespace && span(target.namespace, { code: true }),
+  );
+}
+
+/** As many whole lines as fit, and how many that leaves out. */
+function firstLines(lines: string[], chars: number, max: number): string {
+  let used = 0;
+  const shown = lines
+    .slice(0, max)
+    .map((line) => clip(line, 200))
+    .filter((line) => {
+      used += line.length + 1;
+      return used <= chars;
+    });
+  const left = lines.length - shown.length;
+  return [...shown, ...(left > 0 ? [`… ${plural(left, 'more line')} under Show diff`] : [])].join('\n');
+}
+
+export function cautions({ warnings, danger, casualties }: Preview): string[] {
+  const alsoGoes = casualties.length > 0 ? ` This goes with it: ${casualties.join('; ')}` : '';
+  return [...(danger === 'none' ? [] : [`🛑 Destructive.${alsoGoes}`]), ...warnings.map((warning) => `⚠️ ${warning}`)];
+}
+
+function body({ preview, reason }: Proposal, prefix: string, chars: number): RichTextBlock {
+  const notes = cautions(preview);
+  const perNote = Math.floor(chars / Math.max(1, notes.length));
+  const noted =
+    perNote >= 60
+      ? notes.map((note) => clip(note, perNote)).join('\n')
+      : `⚠️ ${plural(notes.length, 'warning')} under Show diff`;
+  const title = heading(preview, prefix, Math.max(40, chars));
+  return richText(
+    paragraph(...title.elements, chars > 0 && reason && span(`\n${clip(reason, Math.max(40, chars / 2))}`)),
+    preview.changes.length > 0 &&
+      chars > 0 &&
+      preformatted(firstLines(preview.changes, chars, MAX_CHANGED_LINES), 'diff'),
+    notes.length > 0 && paragraph(span(noted)),
+  );
+}
+
+function state(proposal: DecidedProposal, chars: number): KnownBlock {
+  const { status, outcome, detail, decisions, expiresAt, nextLookAt } = proposal;
+  const by = (choice: string): string =>
+    decisions
+      .filter((decision) => decision.choice === choice)
+      .map(({ person, standing }) => (standing ? `the standing grant of ${mention(person)}` : mention(person)))
+      .join(' and ');
+  const [approvers, rejecters] = [by('approve'), by('reject')];
+  return context(
+    `${iconOf(proposal)} *${stateInWords(proposal)}*${rejecters && ` by ${rejecters}`}`,
+    approvers && !rejecters && `approved by ${approvers}`,
+    detail && escapeText(clip(detail, Math.max(80, Math.min(chars, 500)))),
+    chars > 0 && status === 'pending' && `until ${time(expiresAt, '{time}')}`,
+    chars > 0 && outcome === 'recovered' && nextLookAt && 'still watching',
+  );
+}
+
+function controls(proposal: Proposal): ActionsBlock | undefined {
+  const { id, status, undoable, preview } = proposal;
+  const value = shownValue([proposal]);
+  const safe = preview.danger === 'none';
+  return actions(
+    button('Show diff', 'proposal_diff', id),
+    status === 'pending' && button('Approve', 'proposal_approve', value, safe ? 'primary' : 'danger'),
+    status === 'pending' && button('Reject', 'proposal_reject', value),
+    REFRESHABLE.includes(status) && button('Refresh', 'proposal_refresh', id),
+    undoable && button('Undo', 'proposal_undo', id),
+  );
+}
+
+/** Each proposal with its state and buttons, within about `chars` of text each, then the buttons for them all. */
+export function proposalBlocks(proposals: DecidedProposal[], chars: number): KnownBlock[] {
+  const pending = proposals.filter(({ status }) => status === 'pending');
+  const together = pending.filter(joinsApproveAll);
+  return present<KnownBlock>(
+    ...proposals.flatMap((proposal) => [
+      body(proposal, proposals.length > 1 ? `${proposal.position + 1}. ` : '', chars),
+      state(proposal, chars),
+      controls(proposal),
+    ]),
+    pending.length > 1 && { type: 'divider' },
+    pending.length > 1 &&
+      actions(
+        together.length > 0 && button('Approve all', 'batch_approve', shownValue(together), 'primary'),
+        button('Reject all', 'batch_reject', shownValue(pending)),
+      ),
+    pending.length > 1 &&
+      together.length < pending.length &&
+      context(
+        `Approve all leaves out ${plural(pending.length - together.length, 'change')} for which a name must be typed.`,
+      ),
+  );
+}
+
+function summary(proposals: Proposal[]): string {
+  const pending = proposals.filter(({ status }) => status === 'pending').length;
+  if (pending === proposals.length) return `${plural(pending, 'change')} ${pending === 1 ? 'needs' : 'need'} approval`;
+  const states = proposals.map(stateInWords);
+  const counted = [...new Set(states)].map(
+    (words) => `${states.filter((other) => other === words).length} ${words.toLowerCase()}`,
+  );
+  return proposals.length === 1 ? (states[0] ?? '') : counted.join('; ');
+}
+
+export function batchCard({ run, proposals }: Batch): Message {
+  const title = `${run.trigger === 'undo' ? 'Undo: ' : ''}${summary(proposals)}`;
+  const origin =
+    run.trigger === 'undo' ? 'Undo' : run.madeBy === 'rules' ? 'Made by rules' : `Proposed by ${code(run.agent)}`;
+  return {
+    text: fallbackText(`${title} on ${run.cluster} · ${proposals.map(describeProposal).join('; ')}`),
+    blocks: fitted(1200, (chars) => [
+      section(`*${title}* · cluster ${code(run.cluster)}`),
+      ...proposalBlocks(proposals, chars),
+      context(origin, `asked by ${mention(run.asker)}`),
+    ]),
+  };
+}

@@ -1,0 +1,91 @@
+import type { KnownBlock, ModalView } from '@slack/types';
+import { MAX_REJECT_REASON_CHARS, type Shown } from '../../approvals/decide.ts';
+import { clip, plural } from '../../domain/text.ts';
+import type { Proposal } from '../../store/schema.ts';
+import {
+  actions,
+  button,
+  context,
+  modal,
+  paragraph,
+  pieces,
+  plain,
+  preformatted,
+  present,
+  richText,
+  span,
+} from '../blocks/layout.ts';
+import { code } from '../blocks/text.ts';
+import { cautions, heading } from './batch-card.ts';
+
+const DIFF_PIECE_CHARS = 2800;
+const PIECES_PER_PAGE = 10;
+
+function overview({ preview, reason }: Proposal): KnownBlock {
+  const notes = cautions(preview).map((note) => clip(note, 2800));
+  return richText(
+    paragraph(...heading(preview).elements, reason && span(`\n${reason}`)),
+    ...notes.slice(0, 10).map((note) => paragraph(span(`\n${note}`))),
+  );
+}
+
+/** The whole diff, in pages where it is long. */
+export function diffModal(proposal: Proposal, page = 0): ModalView {
+  const all = pieces(proposal.preview.diff, DIFF_PIECE_CHARS);
+  const pages = Math.ceil(all.length / PIECES_PER_PAGE);
+  return modal(
+    'Diff',
+    present<KnownBlock>(
+      overview(proposal),
+      context(`Cluster ${code(proposal.cluster)}`, pages > 1 && `page ${page + 1} of ${pages}`),
+      ...all
+        .slice(page * PIECES_PER_PAGE, (page + 1) * PIECES_PER_PAGE)
+        .map((piece) => richText(preformatted(piece.replace(/\n$/, ''), 'diff'))),
+      actions(
+        page > 0 && button('Previous page', 'diff_previous', `${proposal.id}:${page - 1}`),
+        page + 1 < pages && button('Next page', 'diff_next', `${proposal.id}:${page + 1}`),
+      ),
+    ),
+  );
+}
+
+export function confirmModal(proposals: Proposal[], shown: Shown[]): ModalView {
+  const destructive = proposals.filter(({ preview }) => preview.danger !== 'none');
+  const typed = destructive.find(({ preview }) => preview.danger === 'type_name');
+  const others = proposals.length - destructive.length;
+  return modal(
+    'Are you sure?',
+    present<KnownBlock>(
+      ...destructive.map(overview),
+      context(
+        `Cluster ${code(proposals[0]?.cluster ?? '')}`,
+        others > 0 && `also approves ${plural(others, 'other change')}`,
+      ),
+      typed && {
+        type: 'input',
+        block_id: 'typedName',
+        label: plain('Type its name to confirm'),
+        element: { type: 'plain_text_input', action_id: 'value' },
+      },
+    ),
+    { callbackId: 'approve_confirmed', submit: 'Yes, apply', metadata: shown },
+  );
+}
+
+export function rejectModal(proposals: Proposal[], shown: Shown[]): ModalView {
+  return modal(
+    proposals.length > 1 ? `Reject ${proposals.length} changes` : 'Reject this change',
+    [
+      ...proposals.map(({ preview }) => richText(heading(preview))),
+      {
+        type: 'input',
+        block_id: 'reason',
+        optional: true,
+        label: plain('Reason'),
+        hint: plain('The agent is told, and takes it into account.'),
+        element: { type: 'plain_text_input', action_id: 'value', multiline: true, max_length: MAX_REJECT_REASON_CHARS },
+      },
+    ],
+    { callbackId: 'reject_with_reason', submit: 'Reject', metadata: shown },
+  );
+}

@@ -1,0 +1,39 @@
+import type { App } from '@slack/bolt';
+import type { WebClient } from '@slack/web-api';
+import type { Access } from '../access/roles.ts';
+import type { Core } from '../agents/core.ts';
+import type { ViewKind } from '../store/schema.ts';
+import type { Message } from './blocks/layout.ts';
+import type { Renderer } from './delivery/rendering.ts';
+import type { SlackDirectory } from './directory.ts';
+
+export interface Invocation {
+  access: Access;
+  /** What followed the command's name, with Slack's markup still in it. */
+  args: string;
+  channel: string;
+  /** Unique to this use; also opens a modal. */
+  triggerId: string;
+}
+
+export interface Command {
+  name: string;
+  usage?: string;
+  summary: string;
+  adminOnly?: boolean;
+  /** Its reply is shown only to the person who typed it. */
+  run(invocation: Invocation): Promise<Message | string | undefined>;
+}
+
+/** What each Slack feature registers itself with. */
+export interface Slack {
+  core: Core;
+  bolt: App;
+  /** Never retries, and throws when rate-limited: the caller knows whether trying again is safe. */
+  web: WebClient;
+  directory: SlackDirectory;
+  botUserId: string;
+  commands: Command[];
+  renderers: Partial<Record<ViewKind, Renderer>>;
+  shutdown: AbortSignal;
+}

@@ -1,0 +1,144 @@
+import type { MessageShortcut } from '@slack/bolt';
+import { eq } from 'drizzle-orm';
+import { admitChannel, ChannelNotAllowed, isDirect } from '../../access/channels.ts';
+import { type Access, accessOf, hasRole, requireRole } from '../../access/roles.ts';
+import { loadSettings } from '../../access/settings.ts';
+import { allowChannel } from '../../agents/administer.ts';
+import { Refusal } from '../../domain/errors.ts';
+import { stopRun, unfinishedRuns } from '../../runs/queries.ts';
+import { findConversation, startRun } from '../../runs/start.ts';
+import { type Conversation, conversations } from '../../store/schema.ts';
+import { section } from '../blocks/layout.ts';
+import { mention, plainTyped } from '../blocks/text.ts';
+import type { Slack } from '../context.ts';
+import { explain } from '../explain.ts';
+import { type Heard, workOnInbox } from '../inbox.ts';
+import { acknowledging, onClick, roleHolder } from '../interactions.ts';
+import { pickAgent } from './addressing.ts';
+import { readFiles, readThread, type ThreadMessage, transcript } from './thread.ts';
+
+const INVESTIGATE = 'Investigate this.';
+
+async function listenTo({ core }: Slack, id: string, set: Partial<Conversation>): Promise<void> {
+  await core.db.update(conversations).set(set).where(eq(conversations.id, id));
+}
+
+async function stopRuns(slack: Slack, access: Access, conversation: Conversation | undefined): Promise<boolean> {
+  const running = conversation ? await unfinishedRuns(slack.core, conversation.id) : [];
+  for (const { id } of running) await stopRun(slack.core, access, id);
+  return running.length > 0;
+}
+
+/** What others said in the thread that the agent has not been given yet. */
+async function unread(slack: Slack, heard: Heard, conversation: Conversation | undefined): Promise<ThreadMessage[]> {
+  if (!heard.thread_ts) return [];
+  const after = conversation?.readUpTo ?? undefined;
+  const messages = await readThread(slack, heard.channel, heard.thread_ts, after);
+  return messages.filter(({ ts = '', user }) => user !== slack.botUserId && ts > (after ?? '') && ts < heard.ts);
+}
+
+async function ask(slack: Slack, access: Access, heard: Heard, conversation: Conversation | undefined): Promise<void> {
+  const { core, botUserId } = slack;
+  const { channel, ts, thread_ts: threadTs = ts } = heard;
+  requireRole(access);
+  const typed = plainTyped((heard.text ?? '').replace(new RegExp(`<@${botUserId}(\\|[^>]*)?>[:,]?`, 'g'), ''));
+  if (/^(stop|cancel)[.!]*$/i.test(typed)) {
+    if (await stopRuns(slack, access, conversation)) return;
+    throw new Refusal('conflict', 'Nothing is running in this thread.');
+  }
+  await admitChannel(core, await loadSettings(core.db), channel);
+
+  const [picked, earlier] = await Promise.all([pickAgent(core.db, typed), unread(slack, heard, conversation)]);
+  const { files, notes } = await readFiles(
+    slack,
+    [...earlier, heard].flatMap((message) => message.files ?? []),
+  );
+  const context = [transcript(earlier), ...notes].filter(Boolean).join('\n\n');
+  const prompt = picked.prompt || (context ? INVESTIGATE : 'Is anything broken?');
+  const request = {
+    agent: picked.agent,
+    prompt,
+    context,
+    files,
+    place: { channel, threadTs },
+    key: `slack:${channel}:${ts}`,
+  };
+  const run = await startRun(core, access, { ...request, trigger: 'message' });
+  await listenTo(slack, run.conversationId, { listensTo: heard.user, readUpTo: ts });
+}
+
+/** Without a mention, a reply is for the agent only while it is talking with that person and nobody else has joined in. */
+async function hear(slack: Slack, heard: Heard, lastTry: boolean): Promise<void> {
+  const { core, web, botUserId } = slack;
+  const { channel, user, ts, thread_ts, text = '' } = heard;
+  const conversation = await findConversation(core.db, { channel, threadTs: thread_ts });
+  const addressed = isDirect(channel) || text.includes(`<@${botUserId}`);
+  if (!addressed) {
+    if (!conversation?.listensTo) return;
+    const followsUp = [user, '*'].includes(conversation.listensTo) && !/<[@!](?!date)/.test(text);
+    if (!followsUp) return listenTo(slack, conversation.id, { listensTo: null });
+  }
+  try {
+    const access = await accessOf(core, { id: user, via: 'slack' });
+    if (addressed || hasRole(access)) await ask(slack, access, heard, conversation);
+  } catch (error) {
+    if (!(error instanceof Refusal) && !lastTry) throw error;
+    const message = await explain(slack, user, error, `${thread_ts ?? ts} ${ts}`);
+    // An admin has to see the button; other refusals are nobody else's business.
+    if (error instanceof ChannelNotAllowed || isDirect(channel)) {
+      await web.chat.postMessage({ ...message, channel, thread_ts: thread_ts ?? ts });
+    } else {
+      await web.chat.postEphemeral({ ...message, channel, user, thread_ts });
+    }
+  }
+}
+
+/** In the message's own thread where that is allowed, else in the person's DM. */
+async function investigate(slack: Slack, { user, channel, message, trigger_id }: MessageShortcut): Promise<boolean> {
+  const { core, directory } = slack;
+  const access = await roleHolder(slack, user.id);
+  const inPlace = await admitChannel(core, await loadSettings(core.db), channel.id)
+    .then(async () => (await directory.channel(channel.id)).joined)
+    .catch((error: unknown) => (error instanceof Refusal ? false : Promise.reject(error)));
+  const { files, notes } = await readFiles(slack, message.files ?? []);
+  await startRun(core, access, {
+    trigger: 'message',
+    key: `slack:${trigger_id}`,
+    prompt: INVESTIGATE,
+    context: [transcript([message]), ...notes].join('\n\n'),
+    files,
+    place: inPlace ? { channel: channel.id, threadTs: message.thread_ts ?? message.ts } : { channel: user.id },
+  });
+  return inPlace;
+}
+
+export function registerConversations(slack: Slack): void {
+  const { core, bolt, web } = slack;
+  workOnInbox(slack, (heard, lastTry) => hear(slack, heard, lastTry));
+  onClick(slack, 'run_stop', ({ access, value }) => stopRun(core, access, value));
+
+  bolt.event('agent_session_stopped', async ({ event }) => {
+    const { channel, thread_ts: threadTs, user } = event as unknown as Heard;
+    await stopRuns(slack, await roleHolder(slack, user), await findConversation(core.db, { channel, threadTs }));
+  });
+
+  bolt.shortcut<MessageShortcut>('investigate', ({ ack, shortcut, respond }) =>
+    acknowledging(ack, async () => {
+      const reply = await investigate(slack, shortcut).then(
+        (inPlace) => !inPlace && { text: 'I cannot answer in this channel, so the answer goes to your DM with me.' },
+        (error: unknown) => explain(slack, shortcut.user.id, error),
+      );
+      if (reply) await respond({ ...reply, response_type: 'ephemeral', replace_original: false });
+    }),
+  );
+
+  onClick(slack, 'channel_allow', async ({ access, value, body, tell }) => {
+    const [channel = '', threadTs, ts] = value.split(' ');
+    await allowChannel(core, access, channel);
+    const text = `${mention(access.actor.id)} allowed cluster data in this channel.`;
+    if (!threadTs || !body.message) return tell({ text, blocks: [section(`${text} Ask again.`)] });
+    await web.chat.update({ channel, ts: body.message.ts, text, blocks: [section(text)] });
+    const question = (await readThread(slack, channel, threadTs)).find((message) => message.ts === ts);
+    if (question) await hear(slack, { ...question, channel } as Heard, true);
+  });
+}

@@ -1,0 +1,60 @@
+import type { Access } from '../access/roles.ts';
+import { getProposal } from '../approvals/batches.ts';
+import { decide, refresh, requireApprover, type Shown } from '../approvals/decide.ts';
+import { proposeUndo } from '../runs/undo.ts';
+import type { Proposal } from '../store/schema.ts';
+import { parseShown } from './cards/batch-card.ts';
+import { confirmModal, diffModal, rejectModal } from './cards/decision-modals.ts';
+import type { Slack } from './context.ts';
+import { onClick, onSubmit } from './interactions.ts';
+
+/** The buttons of a proposal, wherever it is shown. */
+export function registerDecisions(slack: Slack): void {
+  const { core, web } = slack;
+  const decidable = async (access: Access, shown: Shown[]): Promise<Proposal[]> => {
+    const proposals = await Promise.all(shown.map(({ id }) => getProposal(core, access, id)));
+    for (const proposal of proposals) requireApprover(access, proposal);
+    return proposals.filter(({ status }) => status === 'pending');
+  };
+
+  onClick(slack, /^(proposal|batch)_approve$/, async ({ access, value, open }) => {
+    const shown = parseShown(value);
+    const pending = await decidable(access, shown);
+    if (pending.some(({ preview }) => preview.danger !== 'none')) await open(confirmModal(pending, shown));
+    else await decide(core, access, { proposals: shown, choice: 'approve' });
+  });
+  onSubmit<Shown[]>(slack, 'approve_confirmed', async ({ access, metadata, typed }) => {
+    await decide(core, access, {
+      proposals: metadata,
+      choice: 'approve',
+      confirmed: true,
+      typedName: typed('typedName'),
+    });
+    return undefined;
+  });
+
+  onClick(slack, /^(proposal|batch)_reject$/, async ({ access, value, open }) => {
+    const shown = parseShown(value);
+    const pending = await decidable(access, shown);
+    if (pending.length > 0) await open(rejectModal(pending, shown));
+    else await decide(core, access, { proposals: shown, choice: 'reject' });
+  });
+  onSubmit<Shown[]>(slack, 'reject_with_reason', async ({ access, metadata, typed }) => {
+    await decide(core, access, { proposals: metadata, choice: 'reject', reason: typed('reason') });
+    return undefined;
+  });
+
+  onClick(slack, 'proposal_diff', async ({ access, value, open }) =>
+    open(diffModal(await getProposal(core, access, value))),
+  );
+  onClick(slack, /^diff_(next|previous)$/, async ({ access, value, body }) => {
+    const [id = '', page] = value.split(':');
+    await web.views.update({
+      view_id: body.view?.id ?? '',
+      view: diffModal(await getProposal(core, access, id), Number(page)),
+    });
+  });
+  onClick(slack, 'proposal_refresh', ({ access, value }) => refresh(core, access, value));
+  onClick(slack, 'proposal_undo', ({ access, value }) => proposeUndo(core, access, value));
+  slack.bolt.action('open_link', ({ ack }) => ack());
+}

@@ -1,0 +1,112 @@
+import { and, eq, sql } from 'drizzle-orm';
+import { pause } from '../../domain/repeat.ts';
+import { outbox, runs, type ViewKind } from '../../store/schema.ts';
+import type { Slack } from '../context.ts';
+import { Undeliverable } from './rendering.ts';
+import { RetryAt, Sender } from './sender.ts';
+
+/** Approval cards go first. */
+const PRIORITY: ViewKind[] = ['batch', 'notice', 'report', 'run'];
+const MAX_IN_FLIGHT = 16;
+const MAX_BACKOFF_MS = 60_000;
+
+interface Due {
+  kind: ViewKind;
+  id: string;
+  version: number;
+  /** A run that is still going, whose edits are spaced out. */
+  live: boolean;
+}
+
+interface Progress {
+  notBefore: number;
+  failures: number;
+  /** It has been shown as live; nothing but the next live edit waits on this. */
+  nextLiveAt?: number;
+}
+
+/** Drains the outbox. Changes to one thing merge, since each delivery renders its state as it is by then. */
+class Courier {
+  private readonly sender: Sender;
+  private readonly inFlight = new Map<string, Promise<void>>();
+  private readonly progress = new Map<string, Progress>();
+  private wakeUp = new AbortController();
+
+  constructor(private readonly slack: Slack) {
+    this.sender = new Sender(slack.core.db, slack.web);
+  }
+
+  async run(stop: AbortSignal): Promise<void> {
+    const { signals, timing, log } = this.slack.core;
+    const wake = (): void => this.wakeUp.abort();
+    const subscriptions = PRIORITY.map((kind) => signals.on(kind, wake));
+    stop.addEventListener('abort', wake);
+    while (!stop.aborted) {
+      this.wakeUp = new AbortController();
+      const waitMs = await this.dispatch().catch((err: unknown) => log.warn({ err }, 'Could not read the outbox'));
+      await pause(waitMs ?? timing.sweepMs, this.wakeUp.signal);
+    }
+    for (const unsubscribe of subscriptions) unsubscribe();
+    await Promise.all(this.inFlight.values());
+  }
+
+  /** Starts what is due, and gives the time until more is. */
+  private async dispatch(): Promise<number> {
+    const { db, timing } = this.slack.core;
+    const busy = new Set(this.inFlight.keys());
+    const rows: Due[] = await db
+      .select({
+        kind: outbox.kind,
+        id: outbox.id,
+        version: outbox.version,
+        live: sql<boolean>`${runs.id} is not null and ${runs.endedAt} is null`,
+      })
+      .from(outbox)
+      .leftJoin(runs, and(eq(outbox.kind, 'run'), eq(runs.id, outbox.id)))
+      .orderBy(outbox.position);
+    let waitMs = timing.sweepMs;
+    for (const due of rows.sort((a, b) => PRIORITY.indexOf(a.kind) - PRIORITY.indexOf(b.kind))) {
+      const key = `${due.kind}:${due.id}`;
+      if (this.inFlight.size >= MAX_IN_FLIGHT) break;
+      if (busy.has(key)) continue;
+      const delay = this.delayOf(due, this.progress.get(key));
+      if (delay > 0) waitMs = Math.min(waitMs, delay);
+      else this.inFlight.set(key, this.deliver(key, due));
+    }
+    return waitMs;
+  }
+
+  private delayOf({ live }: Due, progress: Progress | undefined): number {
+    const backoff = (progress?.notBefore ?? 0) - Date.now();
+    if (!live || !progress?.nextLiveAt) return backoff;
+    const room = this.sender.hasRoomForLiveEdit() ? 0 : this.slack.core.timing.streamMs;
+    return Math.max(backoff, progress.nextLiveAt - Date.now(), room);
+  }
+
+  private async deliver(key: string, { kind, id, version, live }: Due): Promise<void> {
+    const { db, log, timing } = this.slack.core;
+    try {
+      await this.slack.renderers[kind]?.(id, this.sender).catch((err: unknown) => {
+        if (!(err instanceof Undeliverable)) throw err;
+        log.error({ err, kind, id }, 'Slack refused a message');
+      });
+      await db.delete(outbox).where(and(eq(outbox.kind, kind), eq(outbox.id, id), eq(outbox.version, version)));
+      if (live) this.progress.set(key, { notBefore: 0, failures: 0, nextLiveAt: Date.now() + timing.streamMs });
+      else this.progress.delete(key);
+    } catch (err) {
+      const before = this.progress.get(key);
+      const failures = (before?.failures ?? 0) + Number(!(err instanceof RetryAt));
+      const notBefore = err instanceof RetryAt ? err.at : Date.now() + Math.min(MAX_BACKOFF_MS, 250 * 2 ** failures);
+      this.progress.set(key, { ...before, failures, notBefore });
+      if (!(err instanceof RetryAt)) log.warn({ err, kind, id }, 'Could not deliver to Slack yet');
+    } finally {
+      this.inFlight.delete(key);
+      this.wakeUp.abort();
+    }
+  }
+}
+
+/** One replica at a time sends, so Slack's rate limits are shared. */
+export function runCourier(slack: Slack): Promise<void> {
+  return slack.core.leases.lead('slack-sender', slack.shutdown, ({ signal }) => new Courier(slack).run(signal));
+}

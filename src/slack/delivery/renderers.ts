@@ -1,0 +1,102 @@
+import { eq } from 'drizzle-orm';
+import { isDirect } from '../../access/channels.ts';
+import { loadBatch } from '../../approvals/batches.ts';
+import { type PlacedRun, requireRun } from '../../approvals/proposal.ts';
+import { closePending } from '../../approvals/watch.ts';
+import { clip } from '../../domain/text.ts';
+import { foldEvents } from '../../domain/timeline.ts';
+import { readEvents } from '../../runs/event-log.ts';
+import { runPageUrl } from '../../runs/links.ts';
+import { notify } from '../../store/outbox.ts';
+import { notices } from '../../store/schema.ts';
+import { section } from '../blocks/layout.ts';
+import { escapeText, fallbackText, mention } from '../blocks/text.ts';
+import { batchCard } from '../cards/batch-card.ts';
+import { runMessages } from '../cards/run-message.ts';
+import type { Slack } from '../context.ts';
+import { type Destination, type Planned, Undeliverable } from './rendering.ts';
+import type { Sender } from './sender.ts';
+import { personaOf, threadOf } from './threads.ts';
+
+async function planRun({ core }: Slack, run: PlacedRun): Promise<Planned[]> {
+  if (run.trigger === 'undo') return [];
+  const [events, persona] = await Promise.all([readEvents(core.db, run.id), personaOf(core.db, run.agent)]);
+  const messages = runMessages(run, foldEvents(events), runPageUrl(core, run.id));
+  return messages.map((message, part) => ({ ...message, persona, key: `${run.id}:${part}` }));
+}
+
+/** Slack's own sign of work and Stop button, where the plan has them. */
+async function showStatus(sender: Sender, run: PlacedRun, { channel, threadTs }: Destination): Promise<void> {
+  if (!isDirect(channel) || !threadTs) return;
+  const status = run.endedAt ? 'active' : 'processing';
+  await sender.once(`status:${run.conversationId}`, status, 'agents.sessions.setStatus', () =>
+    sender.web.agents.sessions.setStatus({ channel_id: channel, thread_ts: threadTs, status }).then(() => ''),
+  );
+}
+
+async function tellUndelivered({ core }: Slack, run: PlacedRun, id: string, text: string): Promise<void> {
+  await core.db.transaction((tx) =>
+    notify(core, tx, { id: `undelivered:${id}`, conversationId: run.conversationId, text }),
+  );
+}
+
+async function renderRun(slack: Slack, id: string, sender: Sender): Promise<void> {
+  const run = await requireRun(slack.core.db, id);
+  const thread = run.channel && (await threadOf(slack, sender, run.conversationId));
+  if (!thread) return;
+  try {
+    for (const planned of await planRun(slack, run)) await sender.show(thread, planned);
+  } catch (error) {
+    if (error instanceof Undeliverable && run.endedAt && error.message !== 'message_not_found') {
+      await tellUndelivered(
+        slack,
+        run,
+        id,
+        `Slack refused my answer (${error.message}). It is under Runs in my Home tab.`,
+      );
+    }
+    throw error;
+  }
+  await showStatus(sender, run, thread).catch((error: unknown) => {
+    if (!(error instanceof Undeliverable)) throw error;
+  });
+}
+
+async function renderBatch(slack: Slack, id: string, sender: Sender): Promise<void> {
+  const { core } = slack;
+  const batch = await loadBatch(core.db, id);
+  const { run } = batch;
+  const key = `card:${id}`;
+  const isNew = !(await sender.find(key));
+  try {
+    const thread = run.channel && (await threadOf(slack, sender, run.conversationId));
+    if (!thread) return;
+    // The card belongs under the whole answer.
+    for (const planned of isNew ? await planRun(slack, run) : []) await sender.post(thread, planned);
+    await sender.show(thread, { ...batchCard(batch), key, persona: await personaOf(core.db, run.agent) });
+  } catch (error) {
+    if (error instanceof Undeliverable && isNew) {
+      const detail = `Delivery failed: Slack refused the approval card (${error.message}).`;
+      await closePending(core, id, 'failed', detail);
+      await tellUndelivered(slack, run, key, `${detail} Nothing that needed approval was changed.`);
+    }
+    throw error;
+  }
+}
+
+async function renderNotice(slack: Slack, id: string, sender: Sender): Promise<void> {
+  const [notice] = await slack.core.db.select().from(notices).where(eq(notices.id, id));
+  if (!notice) return;
+  const { conversationId, channel, text, mentions } = notice;
+  const to = conversationId ? await threadOf(slack, sender, conversationId) : channel && { channel };
+  if (!to) return;
+  const whom = mentions.map((each) => ` ${mention(each)}`).join('');
+  const blocks = [section(`${escapeText(clip(text, 1500))}${whom}`)];
+  await sender.post(to, { key: `notice:${id}`, text: `${fallbackText(text)}${whom}`, blocks });
+}
+
+export function registerRenderers(slack: Slack): void {
+  slack.renderers.run = (id, sender): Promise<void> => renderRun(slack, id, sender);
+  slack.renderers.batch = (id, sender): Promise<void> => renderBatch(slack, id, sender);
+  slack.renderers.notice = (id, sender): Promise<void> => renderNotice(slack, id, sender);
+}

@@ -1,0 +1,175 @@
+import { WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
+import { eq } from 'drizzle-orm';
+import { isPerson } from '../../domain/actor.ts';
+import { digest } from '../../domain/ids.ts';
+import type { Database } from '../../store/contract.ts';
+import { slackMessages } from '../../store/schema.ts';
+import { slackErrorCode } from '../directory.ts';
+import { type Destination, type Planned, type Posted, Undeliverable } from './rendering.ts';
+
+const METADATA_TYPE = 'countersign_message';
+const PASSING_ERRORS =
+  /ratelimited|internal_error|fatal_error|service_unavailable|request_timeout|_auth$|^token_|not_authed/;
+
+/** Edits of streaming messages stay below Slack's 50 a minute, which leaves room for cards. */
+const LIVE_EDITS_PER_MINUTE = 30;
+
+export class RetryAt extends Error {
+  constructor(readonly at: number) {
+    super('Slack is limiting the rate');
+  }
+}
+
+type Stored = typeof slackMessages.$inferSelect;
+
+/** Posts each message once and edits it only when it differs, within Slack's rate limits. */
+export class Sender {
+  private readonly pausedUntil = new Map<string, number>();
+  private readonly turns = new Map<string, Promise<unknown>>();
+  private edits: number[] = [];
+
+  constructor(
+    private readonly db: Database,
+    readonly web: WebClient,
+  ) {}
+
+  /** Posts the message, or edits it to match. */
+  show(to: Destination, planned: Planned): Promise<Posted> {
+    return this.send(to, planned, true);
+  }
+
+  /** Posts the message unless it was posted before. */
+  post(to: Destination, planned: Planned): Promise<Posted> {
+    return this.send(to, planned, false);
+  }
+
+  async find(key: string): Promise<Posted | undefined> {
+    const stored = await this.stored(key);
+    return stored?.ts ? { channel: stored.channel, ts: stored.ts } : undefined;
+  }
+
+  /** Makes a call that posts no message, unless it was already made for this state. Gives the id that it gave. */
+  async once(key: string, state: string, method: string, request: () => Promise<string>): Promise<string> {
+    const stored = await this.stored(key);
+    if (stored?.digest === state) return stored.ts ?? '';
+    const set = { digest: state, ts: await this.call(method, request) };
+    await this.db
+      .insert(slackMessages)
+      .values({ key, channel: '', ...set })
+      .onConflictDoUpdate({ target: slackMessages.key, set });
+    return set.ts;
+  }
+
+  hasRoomForLiveEdit(): boolean {
+    this.edits = this.edits.filter((at) => at > Date.now() - 60_000);
+    return this.edits.length < LIVE_EDITS_PER_MINUTE;
+  }
+
+  private async stored(key: string): Promise<Stored | undefined> {
+    return (await this.db.select().from(slackMessages).where(eq(slackMessages.key, key)))[0];
+  }
+
+  private send(to: Destination, planned: Planned, edit: boolean): Promise<Posted> {
+    const { key } = planned;
+    const turn = (this.turns.get(key) ?? Promise.resolve()).then(() => this.sendNow(to, planned, edit));
+    const settled: Promise<unknown> = turn
+      .catch(() => undefined)
+      .then(() => this.turns.get(key) === settled && this.turns.delete(key));
+    this.turns.set(key, settled);
+    return turn;
+  }
+
+  private async sendNow(to: Destination, planned: Planned, edit: boolean): Promise<Posted> {
+    const { key, text, blocks } = planned;
+    const wanted = digest([text, blocks]);
+    const stored = await this.stored(key);
+    const ts = stored && (stored.ts ?? (await this.recover(stored, to)));
+    if (!stored || !ts) return this.postNew(to, planned, wanted);
+    const { channel } = stored;
+    if (edit && stored.digest !== wanted) {
+      this.edits.push(Date.now());
+      await this.call('chat.update', () => this.web.chat.update({ channel, ts, text, blocks }));
+    }
+    if (!stored.ts || (edit && stored.digest !== wanted)) {
+      await this.db
+        .update(slackMessages)
+        .set({ ts, digest: edit ? wanted : stored.digest })
+        .where(eq(slackMessages.key, key));
+    }
+    return { channel, ts };
+  }
+
+  /** Slack has no idempotent post, so the attempt is stored first and the message carries its key. */
+  private async postNew(to: Destination, planned: Planned, wanted: string): Promise<Posted> {
+    const { key, text, blocks, persona, broadcast = false } = planned;
+    const channel = isPerson(to.channel) ? await this.openDm(to.channel) : to.channel;
+    const attempt = { channel, digest: wanted };
+    await this.db
+      .insert(slackMessages)
+      .values({ key, ...attempt })
+      .onConflictDoUpdate({ target: slackMessages.key, set: attempt });
+    const icon = persona?.icon.startsWith(':') ? { icon_emoji: persona.icon } : { icon_url: persona?.icon };
+    const thread = to.threadTs ? { thread_ts: to.threadTs, reply_broadcast: broadcast } : {};
+    const metadata = { event_type: METADATA_TYPE, event_payload: { key } };
+    const message = {
+      channel,
+      text,
+      blocks,
+      metadata,
+      unfurl_links: false,
+      unfurl_media: false,
+      username: persona?.displayName,
+    };
+    try {
+      const { ts = '' } = await this.call(`chat.postMessage ${channel}`, () =>
+        this.web.chat.postMessage({ ...message, ...icon, ...thread } as Parameters<
+          WebClient['chat']['postMessage']
+        >[0]),
+      );
+      await this.db.update(slackMessages).set({ ts }).where(eq(slackMessages.key, key));
+      return { channel, ts };
+    } catch (error) {
+      if (error instanceof RetryAt || error instanceof Undeliverable)
+        await this.db.delete(slackMessages).where(eq(slackMessages.key, key));
+      throw error;
+    }
+  }
+
+  private openDm(users: string): Promise<string> {
+    return this.once(
+      `dm:${users}`,
+      'open',
+      'conversations.open',
+      async () => (await this.web.conversations.open({ users })).channel?.id ?? '',
+    );
+  }
+
+  /** Looks for a post whose answer was lost. */
+  private async recover({ key, channel, createdAt }: Stored, { threadTs }: Destination): Promise<string | undefined> {
+    const query = {
+      channel,
+      include_all_metadata: true,
+      limit: 999,
+      oldest: String(Math.floor(Number(createdAt) / 1000) - 60),
+    };
+    const { messages = [] } = await this.call('conversations.history', async () =>
+      threadTs ? this.web.conversations.replies({ ...query, ts: threadTs }) : this.web.conversations.history(query),
+    );
+    return messages.find(({ metadata }) => (metadata?.event_payload as { key?: string } | undefined)?.key === key)?.ts;
+  }
+
+  private async call<T>(limit: string, request: () => Promise<T>): Promise<T> {
+    const until = this.pausedUntil.get(limit) ?? 0;
+    if (until > Date.now()) throw new RetryAt(until);
+    try {
+      return await request();
+    } catch (error) {
+      if (error instanceof WebAPIRateLimitedError) {
+        this.pausedUntil.set(limit, Date.now() + error.retryAfter * 1000);
+        throw new RetryAt(Date.now() + error.retryAfter * 1000);
+      }
+      const code = slackErrorCode(error);
+      throw code && !PASSING_ERRORS.test(code) ? new Undeliverable(code) : error;
+    }
+  }
+}

@@ -1,0 +1,90 @@
+import type { ReceiverEvent } from '@slack/bolt';
+import { and, eq, isNotNull } from 'drizzle-orm';
+import { enqueue } from '../store/enqueue.ts';
+import { inbox } from '../store/schema.ts';
+import type { Slack } from './context.ts';
+
+const MAX_ATTEMPTS = 5;
+const CONCURRENT_THREADS = 50;
+
+/** A message as a person's client sent it, whether it came as `message` or as `app_mention`. */
+export interface Heard {
+  channel: string;
+  user: string;
+  ts: string;
+  thread_ts?: string;
+  text?: string;
+  files?: SharedFile[];
+}
+
+export interface SharedFile {
+  id: string;
+  name?: string;
+  size?: number;
+  mimetype?: string;
+  url_private?: string;
+}
+
+type MessageEvent = Heard & { type: string; subtype?: string; bot_id?: string; edited?: unknown };
+
+function mayBeForUs(
+  { type, subtype, bot_id, edited, user, channel, thread_ts, text }: MessageEvent,
+  botUserId: string,
+): boolean {
+  const spoken =
+    !bot_id &&
+    !edited &&
+    !!user &&
+    user !== botUserId &&
+    [undefined, 'file_share', 'thread_broadcast'].includes(subtype);
+  return (
+    spoken && (type === 'app_mention' || channel.startsWith('D') || !!thread_ts || !!text?.includes(`<@${botUserId}`))
+  );
+}
+
+/** Stores a message before acknowledging it, which Bolt would do first. Everything else goes straight to Bolt. */
+export async function receive(slack: Slack, incoming: ReceiverEvent): Promise<void> {
+  const { core } = slack;
+  const event: MessageEvent | undefined = incoming.body.event;
+  if (event?.type !== 'message' && event?.type !== 'app_mention') return slack.bolt.processEvent(incoming);
+  if (incoming.body.is_ext_shared_channel) slack.directory.noteShared(event.channel);
+  if (!mayBeForUs(event, slack.botUserId)) return incoming.ack();
+
+  const { channel, user, ts, thread_ts, text, files } = event;
+  const thread = `${channel}:${thread_ts ?? ts}`;
+  const sealed = core.cipher.seal({ channel, user, ts, thread_ts, text, files } satisfies Heard);
+  const added = await core.db
+    .insert(inbox)
+    .values({ id: `${channel}:${ts}`, thread, sealed })
+    .onConflictDoNothing()
+    .returning({ id: inbox.id });
+  await incoming.ack();
+  if (added.length > 0) await enqueue(core, 'inbox', thread);
+}
+
+/** Handles each thread's messages in order. `handle` throws to be tried again, unless told it is the last try. */
+export function workOnInbox({ core }: Slack, handle: (heard: Heard, lastTry: boolean) => Promise<void>): void {
+  core.queues.work('inbox', CONCURRENT_THREADS, async ({ id: thread }) => {
+    await core.leases.withLease(`inbox:${thread}`, async () => {
+      const waiting = await core.db
+        .select()
+        .from(inbox)
+        .where(and(eq(inbox.thread, thread), isNotNull(inbox.sealed)))
+        .orderBy(inbox.id);
+      for (const { id, sealed, attempts } of waiting) {
+        const lastTry = attempts + 1 >= MAX_ATTEMPTS;
+        try {
+          await handle(core.cipher.open<Heard>(sealed as string), lastTry);
+        } catch (err) {
+          core.log.warn({ err, message: id }, 'Could not handle a message');
+          await core.db
+            .update(inbox)
+            .set({ attempts: attempts + 1 })
+            .where(eq(inbox.id, id));
+          if (!lastTry) return;
+        }
+        await core.db.update(inbox).set({ sealed: null }).where(eq(inbox.id, id));
+      }
+    });
+  });
+}

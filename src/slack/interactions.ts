@@ -1,0 +1,105 @@
+import type { BlockAction, BlockElementAction, ViewOutput, ViewResponseAction, ViewSubmitAction } from '@slack/bolt';
+import type { ModalView } from '@slack/types';
+import { type Access, accessOf, requireRole } from '../access/roles.ts';
+import { Refusal } from '../domain/errors.ts';
+import { clip } from '../domain/text.ts';
+import { type Message, modal } from './blocks/layout.ts';
+import type { Slack } from './context.ts';
+import { explain } from './explain.ts';
+
+/** Slack waits three seconds. Up to here, an acknowledgement means that the work is stored. */
+const ACK_DEADLINE_MS = 2500;
+
+export async function roleHolder({ core }: Slack, user: string): Promise<Access> {
+  const access = await accessOf(core, { id: user, via: 'slack' });
+  requireRole(access);
+  return access;
+}
+
+/** Acknowledges when the work is done, or just before Slack gives up. */
+export async function acknowledging(ack: () => Promise<void>, work: () => Promise<unknown>): Promise<void> {
+  let acked: Promise<void> | undefined;
+  const timer = setTimeout(() => {
+    acked = ack().catch(() => undefined);
+  }, ACK_DEADLINE_MS);
+  try {
+    await work();
+  } finally {
+    clearTimeout(timer);
+    await (acked ?? ack());
+  }
+}
+
+export interface Click {
+  access: Access;
+  /** A button's value, or the chosen option's. */
+  value: string;
+  action: BlockElementAction;
+  body: BlockAction;
+  /** Opens a modal, on top of the one that was clicked in, if any. */
+  open(view: ModalView): Promise<void>;
+  /** Tells only the person who clicked, where they are looking. */
+  tell(message: Message): Promise<void>;
+}
+
+/** Listens for a click by someone with a role. A refusal is explained to them. */
+export function onClick(slack: Slack, actionId: string | RegExp, handle: (click: Click) => Promise<unknown>): void {
+  const { web } = slack;
+  slack.bolt.action<BlockAction>(actionId, async ({ ack, action, body, respond }) => {
+    const user = body.user.id;
+    const open = async (view: ModalView): Promise<void> => {
+      await web.views[body.view?.type === 'modal' ? 'push' : 'open']({ trigger_id: body.trigger_id, view });
+    };
+    const tell = async (message: Message): Promise<void> => {
+      if (body.view) await open(modal('Countersign', message.blocks));
+      else if (!body.message || !body.channel)
+        await respond({ ...message, response_type: 'ephemeral', replace_original: false });
+      else
+        await web.chat.postEphemeral({ ...message, user, channel: body.channel.id, thread_ts: body.message.thread_ts });
+    };
+    const value =
+      ('selected_option' in action ? action.selected_option?.value : 'value' in action && action.value) || '';
+    await acknowledging(ack, async () => {
+      try {
+        await handle({ access: await roleHolder(slack, user), value, action, body, open, tell });
+      } catch (error) {
+        await tell(await explain(slack, user, error));
+      }
+    });
+  });
+}
+
+export interface Submission<Metadata> {
+  access: Access;
+  view: ViewOutput;
+  metadata: Metadata;
+  /** What was typed into the input block with this id. */
+  typed(blockId: string): string | undefined;
+}
+
+/** Listens for a form. Problems whose paths are its block ids are shown inline; other refusals on top of it. */
+export function onSubmit<Metadata>(
+  slack: Slack,
+  callbackId: string,
+  handle: (submission: Submission<Metadata>) => Promise<ViewResponseAction | undefined>,
+): void {
+  slack.bolt.view<ViewSubmitAction>(callbackId, async ({ ack, view, body }) => {
+    const typed = (blockId: string): string | undefined =>
+      Object.values(view.state.values[blockId] ?? {})[0]?.value ?? undefined;
+    let response: ViewResponseAction | undefined;
+    try {
+      const access = await roleHolder(slack, body.user.id);
+      response = await handle({ access, view, typed, metadata: JSON.parse(view.private_metadata || 'null') });
+    } catch (error) {
+      const problems = error instanceof Refusal ? error.problems : [];
+      response =
+        problems.length > 0 && problems.every(({ path }) => path in view.state.values)
+          ? {
+              response_action: 'errors',
+              errors: Object.fromEntries(problems.map(({ path, message }) => [path, clip(message, 300)])),
+            }
+          : { response_action: 'push', view: modal('Not done', (await explain(slack, body.user.id, error)).blocks) };
+    }
+    await (response ? ack(response) : ack());
+  });
+}

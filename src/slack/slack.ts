@@ -1,0 +1,97 @@
+import { App } from '@slack/bolt';
+import { WebClient } from '@slack/web-api';
+import type { Hono } from 'hono';
+import { writeSetting } from '../access/settings.ts';
+import type { Core } from '../agents/core.ts';
+import type { SlackConfig } from '../config.ts';
+import { SYSTEM } from '../domain/actor.ts';
+import { describeError, Refusal } from '../domain/errors.ts';
+import type { Logger } from '../domain/log.ts';
+import { accessCommands } from './commands/access.ts';
+import { askingCommands } from './commands/asking.ts';
+import { registerCommandRouter } from './commands/router.ts';
+import type { Slack } from './context.ts';
+import { registerConversations } from './conversation/messages.ts';
+import { registerDecisions } from './decisions.ts';
+import { runCourier } from './delivery/courier.ts';
+import { registerRenderers } from './delivery/renderers.ts';
+import { SlackDirectory } from './directory.ts';
+import { registerHome } from './home/index.ts';
+import { receive } from './inbox.ts';
+import { registerReports } from './reports/index.ts';
+import { boltLogger, eventRoutes, NO_RECEIVER, socketReceiver } from './transport.ts';
+
+export interface SlackConnection {
+  directory: SlackDirectory;
+  serve(core: Core, shutdown: AbortSignal): Promise<{ routes?: Hono; stop(): Promise<void> }>;
+}
+
+async function allowConfiguredChannels({ core, directory }: Slack, names: string[]): Promise<void> {
+  const problems: string[] = [];
+  for (const name of names) {
+    try {
+      const { id, shared } = await directory.channel(name);
+      if (shared) throw new Refusal('invalid', `${name} is shared with another organisation. Remove it from the list.`);
+      await writeSetting(core, SYSTEM, 'channel', id, (current) => current ?? {});
+    } catch (error) {
+      problems.push(describeError(error));
+    }
+  }
+  if (problems.length > 0) throw new Refusal('invalid', `COUNTERSIGN_CHANNELS: ${problems.join(' ')}`);
+}
+
+function registerFeatures(slack: Slack): void {
+  slack.commands.push(...askingCommands(slack));
+  registerRenderers(slack);
+  registerConversations(slack);
+  registerDecisions(slack);
+  registerHome(slack);
+  registerReports(slack);
+  slack.commands.push(...accessCommands(slack));
+  registerCommandRouter(slack);
+}
+
+export async function connectSlack(config: SlackConfig, log: Logger): Promise<SlackConnection> {
+  const { botToken: token, appToken, signingSecret = '', apiUrl: slackApiUrl } = config;
+  const logger = boltLogger(log);
+  const web = new WebClient(token, {
+    slackApiUrl,
+    logger,
+    timeout: 15_000,
+    retryConfig: { retries: 0 },
+    rejectRateLimitedCalls: true,
+  });
+  const self = await web.auth.test().catch((error: unknown) => {
+    throw new Refusal('invalid', `Could not sign in to Slack: ${describeError(error)}. Check SLACK_BOT_TOKEN.`);
+  });
+  const directory = new SlackDirectory(web, { teamId: self.team_id, enterpriseId: self.enterprise_id });
+  const botUserId = self.user_id ?? '';
+
+  const serve: SlackConnection['serve'] = async (core, shutdown) => {
+    const bolt = new App({
+      token,
+      botUserId,
+      botId: self.bot_id,
+      logger,
+      receiver: NO_RECEIVER,
+      tokenVerificationEnabled: false,
+      convoStore: false,
+      clientOptions: { slackApiUrl },
+    });
+    bolt.error(async (err) => log.error({ err }, 'A Slack listener failed'));
+    const slack: Slack = { core, bolt, web, directory, botUserId, shutdown, commands: [], renderers: {} };
+    await allowConfiguredChannels(slack, config.channels);
+    registerFeatures(slack);
+
+    const socket = appToken ? socketReceiver(appToken, slackApiUrl, log, (event) => receive(slack, event)) : undefined;
+    await socket?.start().catch((error: unknown) => {
+      throw new Refusal('invalid', `Could not open Socket Mode: ${describeError(error)}. Check SLACK_APP_TOKEN.`);
+    });
+    const courier = runCourier(slack);
+    return {
+      routes: socket ? undefined : eventRoutes(signingSecret, log, (event) => receive(slack, event)),
+      stop: async (): Promise<void> => void (await Promise.all([socket?.client.disconnect(), courier])),
+    };
+  };
+  return { directory, serve };
+}

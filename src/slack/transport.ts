@@ -1,0 +1,80 @@
+import { format } from 'node:util';
+import {
+  type App,
+  type Logger as BoltLogger,
+  isValidSlackRequest,
+  LogLevel,
+  type Receiver,
+  type ReceiverEvent,
+  SocketModeReceiver,
+} from '@slack/bolt';
+import { Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import type { Logger } from '../domain/log.ts';
+
+export type Receive = (event: ReceiverEvent) => Promise<void>;
+
+export function boltLogger(log: Logger): BoltLogger {
+  return {
+    debug: () => undefined,
+    info: (...parts) => log.debug(format(...parts)),
+    warn: (...parts) => log.warn(format(...parts)),
+    error: (...parts) => log.error(format(...parts)),
+    getLevel: () => LogLevel.INFO,
+    setLevel: () => undefined,
+    setName: () => undefined,
+  };
+}
+
+/** Bolt is handed its events by `receive`, so its own receiver has nothing to do. */
+export const NO_RECEIVER: Receiver = {
+  init: () => undefined,
+  start: async () => undefined,
+  stop: async () => undefined,
+};
+
+export function socketReceiver(
+  appToken: string,
+  slackApiUrl: string | undefined,
+  log: Logger,
+  receive: Receive,
+): SocketModeReceiver {
+  const receiver = new SocketModeReceiver({
+    appToken,
+    logger: boltLogger(log),
+    installerOptions: { clientOptions: { slackApiUrl } },
+    // Unacknowledged, Slack sends the event again.
+    processEventErrorHandler: async ({ error }): Promise<boolean> => {
+      log.error({ err: error }, 'Could not take an event from Slack');
+      return false;
+    },
+  });
+  receiver.init({ processEvent: receive } as App);
+  return receiver;
+}
+
+function parseBody(raw: string, contentType = ''): ReceiverEvent['body'] {
+  if (contentType.startsWith('application/json')) return JSON.parse(raw);
+  const form = Object.fromEntries(new URLSearchParams(raw));
+  return form.payload ? JSON.parse(form.payload) : form;
+}
+
+/** Events, commands and clicks over HTTP, on the same port as everything else. */
+export function eventRoutes(signingSecret: string, log: Logger, receive: Receive): Hono {
+  return new Hono().post('/slack/events', bodyLimit({ maxSize: 4_000_000 }), async ({ req, json, text }) => {
+    const raw = await req.text();
+    const headers = {
+      'x-slack-signature': req.header('x-slack-signature') ?? '',
+      'x-slack-request-timestamp': Number(req.header('x-slack-request-timestamp')),
+    };
+    if (!isValidSlackRequest({ signingSecret, body: raw, headers })) return text('The signature is wrong.', 401);
+    const body = parseBody(raw, req.header('content-type'));
+    if (body.type === 'url_verification') return json({ challenge: body.challenge });
+    return new Promise<Response>((respond) => {
+      const ack = async (reply?: object): Promise<void> => respond(reply ? json(reply) : text(''));
+      receive({ body, ack })
+        .catch((err: unknown) => log.error({ err }, 'Could not take an event from Slack'))
+        .finally(() => respond(text('Not taken.', 500)));
+    });
+  });
+}
