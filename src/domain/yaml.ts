@@ -1,4 +1,4 @@
-import { type Document, isNode, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from 'yaml';
+import { type Document, isMap, isNode, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from 'yaml';
 import { describeError, Refusal } from './errors.ts';
 
 export const MAX_YAML_BYTES = 1_048_576;
@@ -94,7 +94,10 @@ function withoutQuote(message: string): string {
 }
 
 function offsetOf(document: Document.Parsed, path: readonly PropertyKey[]): number | undefined {
-  const node = document.getIn(path, true);
+  const parent = document.getIn(path.slice(0, -1), true);
+  // A nested value starts on the line after its key.
+  const key = isMap(parent) && parent.items.find(({ key }) => isScalar(key) && key.value === path.at(-1))?.key;
+  const node = key || document.getIn(path, true);
   if (isNode(node)) return node.range?.[0];
   return path.length > 0 ? offsetOf(document, path.slice(0, -1)) : undefined;
 }
