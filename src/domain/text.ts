@@ -26,3 +26,8 @@ export function parseDuration(text: string): number | undefined {
     0,
   );
 }
+
+/** One UTF-16 unit as JSON and YAML spell it: `\u001b`. */
+export function escapeCharacter(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
