@@ -4,6 +4,7 @@ import { type FieldProblem, Refusal } from '../domain/errors.ts';
 import type { Logger } from '../domain/log.ts';
 import { redact } from '../domain/redact.ts';
 import { clip } from '../domain/text.ts';
+import { TooLarge } from './body.ts';
 
 const STATUS = {
   invalid: 400,
@@ -44,6 +45,7 @@ export function fail(c: Context, code: ErrorCode, message: string, problems: Fie
 }
 
 export function answerError(log: Logger, error: Error, c: Context): Response {
+  if (error instanceof TooLarge) return fail(c, 'too_large', error.message);
   if (error instanceof Refusal) return fail(c, error.code, error.message, error.problems);
   if (UNSTORABLE_TEXT.includes((error.cause as { code?: string } | undefined)?.code ?? '')) {
     return fail(c, 'invalid', 'The request holds a NUL or a broken Unicode character. Remove it.');

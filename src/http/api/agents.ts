@@ -11,6 +11,7 @@ import { Refusal } from '../../domain/errors.ts';
 import { nameSchema } from '../../domain/names.ts';
 import { pageOf } from '../../domain/page.ts';
 import { invalid } from '../../domain/validate.ts';
+import { readBodyText } from '../body.ts';
 import { type Api, endpoint, YAML } from './endpoint.ts';
 import { pageQuerySchema, pageSchema, toPageQuery } from './paging.ts';
 
@@ -126,7 +127,7 @@ export function agentEndpoints(api: Api, core: Core): void {
       response: pageSchema(savedSchema),
     },
     async ({ c, access }) => {
-      const saved = await applyAgents(core, access, await c.req.text());
+      const saved = await applyAgents(core, access, await readBodyText(c));
       return { items: saved.map(savedJson), total: saved.length };
     },
   );

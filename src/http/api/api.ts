@@ -1,9 +1,7 @@
 import { OpenAPIHono } from '@hono/zod-openapi';
-import { bodyLimit } from 'hono/body-limit';
 import { NeedsAdmin } from '../../access/roles.ts';
 import type { Core } from '../../agents/core.ts';
 import { SHARED_TOKEN } from '../../domain/actor.ts';
-import { MAX_YAML_BYTES } from '../../domain/yaml.ts';
 import { answerError, fail } from '../errors.ts';
 import { agentEndpoints } from './agents.ts';
 import { approvalEndpoints } from './approvals.ts';
@@ -13,6 +11,7 @@ import { installEndpoints } from './install.ts';
 import { runEndpoints } from './runs.ts';
 import { settingEndpoints } from './settings.ts';
 import { spendEndpoints } from './spend.ts';
+import { tokenEndpoints } from './tokens.ts';
 import { toolEndpoints } from './tools.ts';
 
 export const API_PATH = '/api/v1';
@@ -41,12 +40,6 @@ export function apiRoutes(core: Core, sharedToken: string | undefined): Api {
     c.set('access', access);
     await next();
   });
-  api.use(
-    bodyLimit({
-      maxSize: MAX_YAML_BYTES,
-      onError: (c) => fail(c, 'too_large', 'The body is larger than 1 MiB. Split it into smaller parts.'),
-    }),
-  );
 
   agentEndpoints(api, core);
   toolEndpoints(api, core);
@@ -54,6 +47,7 @@ export function apiRoutes(core: Core, sharedToken: string | undefined): Api {
   approvalEndpoints(api, core);
   spendEndpoints(api, core);
   settingEndpoints(api, core);
+  tokenEndpoints(api, core);
   installEndpoints(api, core);
 
   api.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });

@@ -5,6 +5,7 @@ import type { Access } from '../../access/roles.ts';
 import { Refusal } from '../../domain/errors.ts';
 import { validate } from '../../domain/validate.ts';
 import { parseYaml } from '../../domain/yaml.ts';
+import { readBodyText } from '../body.ts';
 import { errorSchema } from '../errors.ts';
 
 export type ApiEnv = { Variables: { access: Access } };
@@ -41,7 +42,7 @@ export interface Call<Path = string, Query = unknown, Body = unknown> {
 
 /** JSON unless it says that it is YAML, since `curl -d` calls everything a form. */
 async function readBody(c: Context): Promise<unknown> {
-  const text = await c.req.text();
+  const text = await readBodyText(c);
   if (!text.trim()) return {};
   if (/yaml/i.test(c.req.header('content-type') ?? '')) {
     const [first, second] = parseYaml(text);
