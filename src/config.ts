@@ -103,18 +103,22 @@ function missingCompanions(env: Env): string[] {
   ].filter((problem) => typeof problem === 'string');
 }
 
-/** Refuses with every wrong setting at once, and never quotes a value. */
-export function readConfig(raw: Env): Config {
+/** Each starts with a setting's name, and never quotes a value. */
+export function settingProblems(raw: Env): string[] {
   const env = cleanEnv(raw);
-  const { data, error } = envSchema.safeParse(env);
-  const problems = [
-    ...(error?.issues ?? []).map(({ path, message }) => `${String(path[0])} ${message}`),
-    ...missingCompanions(env),
-  ];
-  if (!data || problems.length > 0) {
+  const issues = envSchema.safeParse(env).error?.issues ?? [];
+  return [...issues.map(({ path, message }) => `${String(path[0])} ${message}`), ...missingCompanions(env)];
+}
+
+/** Refuses with every wrong setting at once. */
+export function readConfig(raw: Env): Config {
+  const problems = settingProblems(raw);
+  if (problems.length > 0) {
     const list = problems.map((problem) => `  - ${problem}`).join('\n');
     throw new Refusal('invalid', `Mend these settings (.env.example describes each):\n${list}`);
   }
+  const env = cleanEnv(raw);
+  const data = envSchema.parse(env);
   return {
     env,
     slack: data.SLACK_BOT_TOKEN

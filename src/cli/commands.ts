@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { loadEnvFile } from './env-file.ts';
 
+// Each command imports its code when it is called, so that all start fast.
+
 function wholeNumber(min: number, max: number): (typed: string) => number {
   return (typed) => {
     if (/^\d+$/.test(typed.trim()) && Number(typed) >= min && Number(typed) <= max) return Number(typed);
@@ -8,16 +10,37 @@ function wholeNumber(min: number, max: number): (typed: string) => number {
   };
 }
 
-/** A command that reads its settings from the environment and .env. */
-function configured(parent: Command, usage: string, description: string): Command {
-  return parent.command(usage).description(description).hook('preAction', loadEnvFile);
+/** A command that reads its settings from the environment and .env, and can print JSON. */
+function scriptable(command: Command): Command {
+  return command.option('--json', 'print JSON').hook('preAction', loadEnvFile);
 }
 
-/** The commands that need no running server. Each imports its code when it is called, so that all start fast. */
+function paged(command: Command, limit: number): Command {
+  return scriptable(command)
+    .option('--cluster <name>', 'only this cluster')
+    .option('--workspace <name>', 'only this workspace')
+    .option('--limit <count>', 'how many to list', wholeNumber(1, 200), limit)
+    .option('--offset <count>', 'how many to skip', wholeNumber(0, 1e9));
+}
+
+/** The commands that need no running server. */
 export function addLocalCommands(program: Command): void {
-  configured(program, 'start', 'serve Slack, the API and the run page').action(async () =>
-    (await import('./start.ts')).start(),
-  );
+  program
+    .command('init')
+    .description('set up the Slack app, the tokens and .env')
+    .action(async () => (await import('./init.ts')).init());
+
+  scriptable(program.command('doctor'))
+    .description('check the settings, Slack, the model, cluster rights, the database and the queue')
+    .action(async (options) => {
+      process.exitCode = await (await import('./doctor/doctor.ts')).doctor(options);
+    });
+
+  program
+    .command('start')
+    .description('serve Slack, the API and the run page')
+    .hook('preAction', loadEnvFile)
+    .action(async () => (await import('./start.ts')).start());
 
   program
     .command('scan')
@@ -29,4 +52,68 @@ export function addLocalCommands(program: Command): void {
     .action(async (options) => {
       process.exitCode = await (await import('./scan.ts')).scan(options);
     });
+
+  scriptable(program.command('token').description('make named API tokens').command('create <name>'))
+    .description('make a token that acts as a person, by opening the database directly')
+    .requiredOption('--user <id>', 'their member id')
+    .action(async (name, options) => (await import('./token.ts')).makeToken(name, options));
+}
+
+export function addAgentCommands(program: Command): void {
+  const agent = program.command('agent').alias('agents').description('list, get, apply, delete and run agents');
+
+  paged(agent.command('list'), 200)
+    .description('list agents')
+    .action(async (options) => (await import('./agents.ts')).listAgents(options));
+
+  scriptable(agent.command('get <name>'))
+    .description('print an agent as YAML')
+    .action(async (name, options) => (await import('./agents.ts')).getAgent(name, options));
+
+  scriptable(agent.command('apply'))
+    .description('create or replace every agent of a YAML file, or none')
+    .requiredOption('-f, --file <path>', 'the file, or - for standard input')
+    .action(async (options) => (await import('./agents.ts')).applyAgents(options));
+
+  scriptable(agent.command('delete <name>'))
+    .description('delete an agent; its runs stay')
+    .action(async (name, options) => (await import('./agents.ts')).deleteAgent(name, options));
+
+  scriptable(agent.command('run <name> [prompt...]'))
+    .description('run an agent and stream its answer; without a prompt it carries out its instruction')
+    .option('--cluster <name>', 'the cluster to work on')
+    .action(async (name, words, options) => {
+      process.exitCode = await (await import('./follow.ts')).runAgent(name, words, options);
+    });
+
+  paged(program.command('runs [id]'), 20)
+    .description('list runs, or show one')
+    .option('--agent <name>', 'only this agent')
+    .action(async (id, options) => {
+      const { listRuns, showRun } = await import('./runs.ts');
+      await (id === undefined ? listRuns(options) : showRun(id, options));
+    });
+}
+
+export function addApprovalCommands(program: Command): void {
+  const approvals = program.command('approvals').description('list, show, approve and reject proposals');
+
+  paged(approvals.command('list', { isDefault: true }), 50)
+    .description('list the batches in which something waits')
+    .action(async (options) => (await import('./approvals.ts')).listApprovals(options));
+
+  scriptable(approvals.command('show <proposal>'))
+    .description('show a proposal with its diff')
+    .action(async (id, options) => (await import('./approvals.ts')).showApproval(id, options));
+
+  scriptable(approvals.command('approve <proposal...>'))
+    .description('approve proposals, each given as id@revision')
+    .option('--confirm', 'confirm the destructive ones')
+    .option('--typed-name <name>', "the object's name, where deleting it asks for that")
+    .action(async (ids, options) => (await import('./approvals.ts')).decide('approve', ids, options));
+
+  scriptable(approvals.command('reject <proposal...>'))
+    .description('reject proposals, each given as id@revision')
+    .option('--reason <text>', 'why, for the agent')
+    .action(async (ids, options) => (await import('./approvals.ts')).decide('reject', ids, options));
 }

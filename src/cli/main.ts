@@ -2,13 +2,15 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { packagePath } from '../domain/package-path.ts';
-import { addLocalCommands } from './commands.ts';
+import { addAgentCommands, addApprovalCommands, addLocalCommands } from './commands.ts';
 import { EXIT, exitCodeOf } from './exit.ts';
 import { note } from './terminal.ts';
 
 const { version, description } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
 const program = new Command('countersign').description(description).version(version).exitOverride();
 addLocalCommands(program);
+addAgentCommands(program);
+addApprovalCommands(program);
 
 // A reader such as `head` has seen enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

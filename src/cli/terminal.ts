@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { escapeCharacter } from '../domain/text.ts';
 
 const CONTROL = /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu;
 
@@ -16,9 +17,9 @@ export function note(text: string): void {
   process.stderr.write(`${plain(text)}\n`);
 }
 
-/** JSON, or the double-quoted strings of YAML, with the same meaning and no control character left raw. */
+/** Spells out what `plain` would drop. JSON keeps its meaning. */
 export function escapeControls(text: string): string {
-  return text.replace(CONTROL, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return text.replace(CONTROL, escapeCharacter);
 }
 
 export function printJson(value: unknown, indent = 2): void {

@@ -1,0 +1,69 @@
+import { Refusal } from '../domain/errors.ts';
+import { describeRef } from '../domain/kube.ts';
+import type { Page } from '../domain/page.ts';
+import type { BatchJson, ProposalJson } from '../http/api/approvals.ts';
+import { Client, path } from './client.ts';
+import { type ListOptions, list, type Output, show } from './listing.ts';
+import { escapeControls, oneLine, table } from './terminal.ts';
+
+interface DecisionOptions extends Output {
+  confirm?: boolean;
+  typedName?: string;
+  reason?: string;
+}
+
+function label({ id, revision }: ProposalJson): string {
+  return `${id}@${revision}`;
+}
+
+export function proposalTable(proposals: ProposalJson[]): string {
+  return table(
+    ['PROPOSAL', 'RUN', 'CLUSTER', 'TARGET', 'CHANGE', 'STATE'],
+    proposals.map((one) => [label(one), one.run_id, one.cluster_id, describeRef(one.target), one.title, one.state]),
+  );
+}
+
+export function listApprovals(options: ListOptions): Promise<void> {
+  return list<BatchJson>(new Client(), '/approvals', options, (batches) =>
+    batches.length > 0 ? proposalTable(batches.flatMap(({ proposals }) => proposals)) : 'Nothing waits for approval.',
+  );
+}
+
+function describe(proposal: ProposalJson): string {
+  const { title, target, cluster_id, state, detail, reason, warnings, casualties, decisions, danger } = proposal;
+  const flags = { none: '', confirm: ' --confirm', type_name: ' --typed-name <its name>' }[danger];
+  const facts = [
+    `${label(proposal)}  ${title}: ${describeRef(target)} on ${cluster_id}`,
+    `State: ${state}. ${detail}`,
+    ...decisions.map(({ choice, person, at }) => `Decision: ${choice}, by ${person} at ${at}`),
+    ...(reason ? [`Reason: ${reason}`] : []),
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    ...casualties.map((casualty) => `Goes with it: ${casualty}`),
+  ];
+  const next = `To approve, before ${proposal.expires_at}: countersign approvals approve ${label(proposal)}${flags}`;
+  // In a diff a control character is part of the change, so it is spelt out.
+  return [...facts.map(oneLine), '', escapeControls(proposal.diff), proposal.status === 'pending' ? next : '']
+    .join('\n')
+    .trimEnd();
+}
+
+export async function showApproval(typed: string, options: Output): Promise<void> {
+  const id = typed.replace(/@\d+$/, '');
+  show(await new Client().json<ProposalJson>('GET', path`/approvals/${id}`), options, describe);
+}
+
+/** A bare id is the first revision, so a diff that was refreshed is never decided unseen. */
+function shown(typed: string): { id: string; revision: number } {
+  const [, id, revision = '1'] = /^([^@]+)(?:@(\d{1,9}))?$/.exec(typed.trim()) ?? [];
+  if (id) return { id, revision: Number(revision) };
+  throw new Refusal('invalid', `"${typed}" is not a proposal. Give it as "countersign approvals" lists it.`);
+}
+
+export async function decide(choice: 'approve' | 'reject', typed: string[], options: DecisionOptions): Promise<void> {
+  const { confirm: confirmed, typedName: typed_name, reason } = options;
+  const body = { proposals: typed.map(shown), confirmed, typed_name, reason };
+  const decided = await new Client().json<Page<ProposalJson>>('POST', `/approvals/${choice}`, { body });
+  show(decided, options, ({ items }) => proposalTable(items));
+  const others = body.proposals.map(({ id }) => id).filter((id) => !decided.items.some((item) => item.id === id));
+  if (others.length > 0) throw new Refusal('conflict', `No longer waiting, so left unchanged: ${others.join(', ')}.`);
+}

@@ -1,0 +1,115 @@
+import pLimit from 'p-limit';
+import { chosenClusters } from '../../agents/clusters.ts';
+import { Connection } from '../../cluster/connection.ts';
+import { ApiError } from '../../cluster/contract.ts';
+import { groupOf, SNAPSHOT_TYPES } from '../../cluster/kinds.ts';
+import { type KubeContext, type Kubeconfig, readKubeconfig } from '../../cluster/kubeconfig.ts';
+import type { Config } from '../../config.ts';
+import { groupBy } from '../../detect/objects.ts';
+import { describeError } from '../../domain/errors.ts';
+import type { Setting } from '../../domain/settings.ts';
+import { type Check, checksOf } from './check.ts';
+
+const ANSWER_MS = 10_000;
+const AT_ONCE = 8;
+
+const { ok, warn, fail, unchecked } = checksOf('cluster');
+
+interface Right {
+  verb: string;
+  group: string;
+  /** Such as `pods` or `pods/log`. */
+  resource: string;
+}
+
+function rights(verbs: string[], group: string, resources: string[]): Right[] {
+  return resources.flatMap((resource) => verbs.map((verb) => ({ verb, group, resource })));
+}
+
+const READS = [
+  ...SNAPSHOT_TYPES.flatMap(({ apiVersion, plural }) =>
+    rights(['get', 'list', 'watch'], groupOf(apiVersion), [plural]),
+  ),
+  ...rights(['get'], '', ['pods/log']),
+];
+
+/** The write tools take any kind. These are what the usual fixes need. */
+const WRITES = [
+  ...rights(['patch'], 'apps', ['deployments', 'statefulsets', 'daemonsets']),
+  ...rights(['create', 'patch'], '', ['configmaps', 'services']),
+  ...rights(['delete'], '', ['pods']),
+];
+
+async function denied(connection: Connection, wanted: Right[], namespace?: string): Promise<Right[]> {
+  const limit = pLimit(AT_ONCE);
+  const ask = async ({ verb, group, resource: full }: Right): Promise<boolean> => {
+    const [resource, subresource] = full.split('/');
+    const { status } = await connection.json<{ status: { allowed: boolean } }>({
+      method: 'POST',
+      path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+      body: { spec: { resourceAttributes: { verb, group, resource, subresource, namespace } } },
+    });
+    return status.allowed;
+  };
+  const allowed = await Promise.all(wanted.map((right) => limit(ask, right))).finally(() => limit.clearQueue());
+  return wanted.filter((_, index) => !allowed[index]);
+}
+
+function inWords(missing: Right[]): string {
+  const byResource = groupBy(missing, ({ resource, group }) => (group ? `${resource}.${group}` : resource));
+  const byVerbs = groupBy([...byResource], ([, alike]) => alike.map(({ verb }) => verb).join(', '));
+  return [...byVerbs].map(([verbs, alike]) => `${verbs} on ${alike.map(([name]) => name).join(', ')}`).join('; ');
+}
+
+async function checkRights(connection: Connection, { name, namespace }: KubeContext): Promise<Check[]> {
+  const grant = (missing: Right[]): string => `Bind a ClusterRole that allows ${inWords(missing)}.`;
+  const reads = await denied(connection, READS);
+  const pods = reads.filter(({ verb, resource }) => verb === 'list' && resource === 'pods');
+  const blind = (await denied(connection, pods, namespace)).length > 0;
+  const writes = await denied(connection, WRITES);
+  const limited =
+    pods.length > 0
+      ? `${name}: it may read pods in namespace ${namespace}, but not across the cluster.`
+      : `${name}: some kinds may not be read across the cluster, and will show as "could not check".`;
+  const unreadable = blind
+    ? fail(`${name}: it may not list pods across the cluster, nor in namespace ${namespace}.`, grant(reads))
+    : warn(limited, grant(reads));
+  return [
+    reads.length > 0 ? unreadable : ok(`${name}: it may read and watch every built-in kind that it needs, and logs.`),
+    writes.length > 0
+      ? warn(`${name}: some usual fixes are not permitted in every namespace.`, `If you want them: ${grant(writes)}`)
+      : ok(`${name}: it may change workloads, ConfigMaps and Services, and delete pods.`),
+  ];
+}
+
+async function checkCluster(kubeconfig: Kubeconfig, name: string): Promise<Check[]> {
+  let connection: Connection | undefined;
+  try {
+    const context = kubeconfig.context(name);
+    connection = new Connection(context, ANSWER_MS);
+    return await checkRights(connection, context);
+  } catch (error) {
+    const rights = unchecked(`${name}: its rights could not be checked (${describeError(error)}).`);
+    if (error instanceof ApiError && error.status !== 401) return [rights];
+    const mend = `Check the address and credentials with: kubectl --context ${name} auth whoami`;
+    return [fail(`${name}: ${describeError(error)}.`, mend), unchecked(`${name}: its rights need a connection.`)];
+  } finally {
+    await connection?.close();
+  }
+}
+
+export async function checkClusters(config: Config, stored: Record<string, Setting<'cluster'>>): Promise<Check[]> {
+  let kubeconfig: Kubeconfig;
+  try {
+    kubeconfig = readKubeconfig(config.kubeconfig);
+  } catch (error) {
+    return [fail(describeError(error))];
+  }
+  const cluster = new Map(Object.entries(stored));
+  const chosen = chosenClusters({ clusters: kubeconfig }, { cluster });
+  const gone = [...cluster]
+    .filter(([name, { enabled }]) => enabled && !kubeconfig.names.includes(name))
+    .map(([name]) => fail(`${name} is chosen, but not in the kubeconfig.`, 'Add it, or remove it in Settings.'));
+  if (chosen.length === 0) return [fail('No cluster is switched on.', 'Choose one in Settings.'), ...gone];
+  return [...(await Promise.all(chosen.map((name) => checkCluster(kubeconfig, name)))).flat(), ...gone];
+}

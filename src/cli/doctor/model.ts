@@ -1,0 +1,31 @@
+import { allModels } from '../../agents/models.ts';
+import type { Config } from '../../config.ts';
+import { describeError } from '../../domain/errors.ts';
+import type { Model } from '../../domain/model.ts';
+import { DEFAULT_MODEL } from '../../domain/settings.ts';
+import { checkModel, connectModel } from '../../runs/model/client.ts';
+import { type Check, checksOf } from './check.ts';
+
+const { ok, warn, fail, unchecked } = checksOf('model');
+
+/** `stored` is undefined where the database could not be read. */
+export async function checkModels(config: Config, stored: Record<string, Model> | undefined): Promise<Check[]> {
+  const models = allModels(config, { model: new Map(Object.entries(stored ?? {})) });
+  const checks = await Promise.all(
+    [...models].map(async ([name, model]) => {
+      const which = `${name} (${model.modelId}, ${model.provider})`;
+      try {
+        await checkModel(await connectModel(model, config.env));
+        return ok(`${which} answers.`);
+      } catch (error) {
+        return fail(`${which} does not answer.`, describeError(error));
+      }
+    }),
+  );
+  if (models.has(DEFAULT_MODEL)) return checks;
+  const mend = 'Set ANTHROPIC_API_KEY, or add a model named default in Settings.';
+  const none = stored
+    ? warn('There is no default model, so rules answer.', mend)
+    : unchecked('ANTHROPIC_API_KEY is not set, and the models in Settings could not be read.');
+  return [none, ...checks];
+}
