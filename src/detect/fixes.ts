@@ -2,6 +2,7 @@ import type { V1LimitRange } from '@kubernetes/client-node';
 import { formatBytes, parseQuantity } from '../cluster/quantity.ts';
 import type { Fix } from '../domain/finding.ts';
 import type { KubeObject, Typed } from '../domain/kube.ts';
+import { servicesCalledBy } from './dependencies.ts';
 import {
   containersOf,
   controllerOf,
@@ -16,6 +17,7 @@ import type { PodFault } from './pods/fault.ts';
 import { isServing, podFault } from './pods/pod-fault.ts';
 import { HOUR, refTo } from './problem.ts';
 import { changedFields, type Revision, revisionsOf } from './rollouts.ts';
+import { readyEndpoints } from './rules/services.ts';
 import type { ClusterState } from './state.ts';
 
 const RUNTIME_FIELDS = /^spec\.(containers|initContainers|volumes|securityContext|serviceAccount|dns|host)/;
@@ -77,7 +79,12 @@ export function rollbackFix(
   const explains = changes.some(([path, value]) =>
     typeof blamed === 'string' ? value?.includes(blamed) : blamed.test(path),
   );
-  if (!explains) return undefined;
+  // Pods fail on any revision while a Service that both call has nothing behind it.
+  const starved = servicesCalledBy(workload, state).some(
+    (service) =>
+      readyEndpoints(service, state) === 0 && !changes.some(([, value]) => value?.includes(service.metadata.name)),
+  );
+  if (!explains || (blamed === RUNTIME_FIELDS && starved)) return undefined;
   return {
     tool: 'rollback_workload',
     input: { ...refTo(workload), revision: target.number },

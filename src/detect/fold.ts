@@ -23,6 +23,8 @@ const PRECEDENCE = [
   'Unschedulable',
   'FailedMount',
   'JobFailed',
+  'ReadinessProbeFailed',
+  'Evicted',
 ];
 
 /** What a workload shows when it cannot reach something that it needs. */

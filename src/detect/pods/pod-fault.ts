@@ -49,7 +49,7 @@ function stuckTerminating(pod: Pod): PodFault {
     waitMs: 5 * MINUTE,
     minWaitMs: finalizers ? 0 : MINUTE / 2,
     causes: [{ kind: 'Namespace', name: pod.metadata.namespace ?? '' }],
-    slow: true,
+    slow: !finalizers,
   };
 }
 

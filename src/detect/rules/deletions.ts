@@ -20,6 +20,7 @@ export const deletionRule = rule(
     if (!deletionTimestamp) return undefined;
     const subject = refTo(object);
     const blockers = object.kind === 'Namespace' ? conditionsOf(object).filter(({ status }) => status === 'True') : [];
+    const isHeld = finalizers.length > 0 || blockers.length > 0;
     const users = podsUsing(subject, state).map(({ metadata }) => metadata.name);
     return {
       subject,
@@ -34,8 +35,8 @@ export const deletionRule = rule(
       identity: finalizers,
       since: time(deletionTimestamp),
       waitMs: 10 * MINUTE,
-      minWaitMs: finalizers.length > 0 || blockers.length > 0 ? 0 : MINUTE,
-      slow: true,
+      minWaitMs: isHeld ? 0 : MINUTE,
+      slow: !isHeld,
       causes: namespace ? [{ kind: 'Namespace', name: namespace }] : [],
     };
   },

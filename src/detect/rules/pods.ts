@@ -64,7 +64,7 @@ function problemOf(owner: Ref, faults: PodFault[], state: ClusterState): Problem
     identity: [...fault.identity, workload && templateOf(workload)?.spec],
     since: moments.every((moment) => moment !== undefined) ? Math.min(...moments) : undefined,
     slow: faults.every(({ slow }) => slow),
-    impact: harm.impact ?? (fault.causes?.length && !fault.slow ? `${describeRef(owner)} cannot run` : undefined),
+    impact: harm.impact ?? (fault.causes?.length && isLive(pod) ? `${describeRef(owner)} cannot run` : undefined),
     fix: workload && fixFor(workload, faults, state),
   };
 }

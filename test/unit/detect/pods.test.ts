@@ -16,6 +16,7 @@ import {
   pod,
   podSpec,
   running,
+  service,
   unschedulable,
   up,
   verdicts,
@@ -184,6 +185,16 @@ describe('fixes', () => {
     expect(
       fixOf(deployment('api', [{ pods: [running(crashing())] }, { spec: next, pods: [running(crashing())] }])),
     ).toBeUndefined();
+  });
+
+  it('does not roll back while a Service that the workload calls is down', () => {
+    const env = [{ name: 'DB_HOST', value: 'db' }];
+    const api = deployment('api', [
+      { spec: podSpec({ env }) },
+      { spec: podSpec({ env, image: 'app:2' }), pods: [running(crashing())] },
+    ]);
+    expect(fixOf(api, service('db'), app('db', [running(up)]))).toBeDefined();
+    expect(fixOf(api, service('db'), app('db', []))).toBeUndefined();
   });
 
   it('rolls a StatefulSet back by its controller revisions', () => {
