@@ -1,0 +1,115 @@
+import type { V1ClusterRole, V1PolicyRule, V1RoleBinding } from '@kubernetes/client-node';
+import type { ClusterView } from '../../../cluster/contract.ts';
+import { groupBy, listSome, podSpecOf } from '../../../detect/objects.ts';
+import { keyOf, type Ref, refTo } from '../../../detect/problem.ts';
+import { describeRef, type KubeObject, type Typed, type Wire } from '../../../domain/kube.ts';
+import type { Focus } from '../focus.ts';
+import { type Gaps, heaviestFirst, type Ranked } from '../report.ts';
+
+type Role = Typed<V1ClusterRole>;
+type Binding = Typed<V1RoleBinding>;
+type Rule = Wire<V1PolicyRule>;
+
+const RBAC = 'rbac.authorization.k8s.io';
+const EVERYONE = /^system:(anonymous|unauthenticated|authenticated|serviceaccounts)$/;
+const WRITE = ['create', 'update', 'patch'];
+
+/** Ways to more access than a role seems to give, the gravest first. */
+const POWERS: [power: string, group: string, resources: string[], verbs: string[]][] = [
+  ['do anything', '*', ['*'], ['*']],
+  ['grant itself roles', RBAC, ['roles', 'clusterroles'], ['escalate', 'bind']],
+  ['impersonate others', '', ['users', 'groups', 'serviceaccounts'], ['impersonate']],
+  ['read all Secrets', '', ['secrets'], ['get', 'list', 'watch']],
+  ['act as any service account', '', ['serviceaccounts/token'], ['create']],
+  ['reach kubelets', '', ['nodes/proxy'], ['get', 'create']],
+  [
+    'alter admission',
+    'admissionregistration.k8s.io',
+    ['mutatingwebhookconfigurations', 'validatingwebhookconfigurations'],
+    WRITE,
+  ],
+  ['exec into pods', '', ['pods/exec', 'pods/attach'], ['create']],
+  ['run any pod', '', ['pods'], ['create']],
+  ['run any pod', 'apps', ['deployments', 'daemonsets', 'statefulsets'], WRITE],
+];
+const NOTHING_WITHIN_A_NAMESPACE = ['reach kubelets', 'alter admission'];
+/** What the built-in roles of these names are for, when given to people within one namespace. */
+const TEAM_ROLES = ['admin', 'edit'];
+
+function powersOf(rules: Rule[], isClusterWide: boolean): string[] {
+  const has = (given: string[] = [], wanted: string[]): boolean =>
+    given.includes('*') || wanted.some((each) => given.includes(each));
+  const open = rules.filter(({ resourceNames }) => !resourceNames?.length);
+  const powers = POWERS.filter(([, group, resources, verbs]) =>
+    open.some((rule) => has(rule.apiGroups, [group]) && has(rule.resources, resources) && has(rule.verbs, verbs)),
+  )
+    .map(([power]) => power)
+    .filter((power) => isClusterWide || !NOTHING_WITHIN_A_NAMESPACE.includes(power));
+  return powers[0] === 'do anything' ? [powers[0]] : [...new Set(powers)];
+}
+
+/** Kubernetes' own identities. They are told by subject, so that a built-in binding that someone edited still shows. */
+function isSystem({ kind, name, namespace }: Ref, binding: Binding): boolean {
+  if (kind !== 'ServiceAccount') {
+    return /^(system|kubeadm|eks):/.test(name) && !EVERYONE.test(name) && !name.startsWith('system:serviceaccount');
+  }
+  return namespace === 'kube-system' && /^(system|kubeadm|eks):/.test(binding.metadata.name);
+}
+
+function accountOf(workload: KubeObject): string {
+  const name = podSpecOf(workload)?.serviceAccountName || 'default';
+  return keyOf({ kind: 'ServiceAccount', namespace: workload.metadata.namespace, name });
+}
+
+/** Bindings that give a dangerous power to someone in focus. A role that nothing binds gives nobody anything. */
+export async function broadGrants(cluster: ClusterView, focus: Focus, gaps: Gaps): Promise<string[]> {
+  const seesAll = cluster.reach.namespaces === '*' && !cluster.reach.labelSelector;
+  if (!seesAll) gaps.note('ClusterRoles and their bindings', "outside this run's scope");
+  const read = async <T extends KubeObject>(kind: string): Promise<T[]> => {
+    const kinds = seesAll ? [kind, `Cluster${kind}`] : [kind];
+    return (await Promise.all(kinds.map((each) => gaps.list<T>(cluster, each, [])))).flat();
+  };
+  const [roles, bindings] = await Promise.all([read<Role>('Role'), read<Binding>('RoleBinding')]);
+  const rulesOf = new Map(roles.map((role) => [keyOf(refTo(role)), role.rules ?? []]));
+  const users = groupBy(focus.workloads, accountOf);
+  const isHere = (namespace = ''): boolean => focus.namespaces.length === 0 || focus.namespaces.includes(namespace);
+
+  const grants = bindings.flatMap((binding): Ranked[] => {
+    const { roleRef, metadata, subjects = [] } = binding;
+    const home = metadata.namespace;
+    const concerns = (subject: Ref): boolean => {
+      if (EVERYONE.test(subject.name)) return !home || isHere(home);
+      if (
+        home &&
+        roleRef.kind === 'ClusterRole' &&
+        TEAM_ROLES.includes(roleRef.name) &&
+        subject.kind !== 'ServiceAccount'
+      )
+        return false;
+      return focus.isNarrow ? users.has(keyOf(subject)) : isHere(home) || isHere(subject.namespace);
+    };
+    const holders = subjects
+      .map(
+        ({ kind, name, namespace }): Ref => ({
+          kind,
+          name,
+          namespace: kind === 'ServiceAccount' ? (namespace ?? home) : undefined,
+        }),
+      )
+      .filter((subject) => !isSystem(subject, binding) && concerns(subject));
+    const role = { ...roleRef, namespace: roleRef.kind === 'Role' ? home : undefined };
+    const isAdmin = role.kind === 'ClusterRole' && role.name === 'cluster-admin';
+    const powers = isAdmin ? ['do anything'] : powersOf(rulesOf.get(keyOf(role)) ?? [], !home);
+    if (holders.length === 0 || powers.length === 0) return [];
+    const running = holders.flatMap((holder) => users.get(keyOf(holder)) ?? []).map((each) => describeRef(refTo(each)));
+    const gravity = POWERS.length - POWERS.findIndex(([power]) => power === powers[0]);
+    const line = [
+      `${listSome(holders.map(describeRef), 3)} can ${listSome(powers, 4)} ${home ? `in ${home}` : 'cluster-wide'},`,
+      `through ${describeRef(refTo(binding))} to ${role.kind} ${role.name}.`,
+      running.length > 0 ? `Used by ${listSome(running, 2)}.` : '',
+    ].join(' ');
+    const isPublic = holders.some(({ name }) => EVERYONE.test(name));
+    return [{ line: line.trim(), weight: gravity * (home ? 1 : 3) * (isPublic ? 10 : 1) + Math.sign(running.length) }];
+  });
+  return heaviestFirst(grants);
+}
