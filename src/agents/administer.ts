@@ -1,23 +1,24 @@
-import { type Access, requireAdmin } from '../access/roles.ts';
+import { type Access, NeedsAdmin, requireAdmin } from '../access/roles.ts';
 import { loadSettings, type SettingEdit, writeSetting } from '../access/settings.ts';
 import { isPerson } from '../domain/actor.ts';
+import { OWN_SECRETS } from '../domain/credential-names.ts';
 import { Refusal } from '../domain/errors.ts';
 import {
   DEFAULT_MODEL,
+  INSTALL,
   type RoleGrant,
   SETTING_KINDS,
   type Setting,
   type SettingKind,
   type Settings,
 } from '../domain/settings.ts';
+import { newId } from '../domain/ids.ts';
+import { notify } from '../store/outbox.ts';
 import { validate } from '../domain/validate.ts';
 import { checkFields, requireKnown } from './check.ts';
 import { chosenClusters } from './clusters.ts';
 import type { Core } from './core.ts';
 import { agentNames, allAgents } from './registry.ts';
-
-/** These would be sent to the model's address as its key. */
-const OWN_SECRETS = /^(SLACK_|COUNTERSIGN_(API_TOKEN|ENCRYPTION_KEY|WEBHOOK_)|DATABASE_URL$|REDIS_URL$)/;
 
 type Check<Kind extends SettingKind> = (core: Core, all: Settings, name: string, value: Setting<Kind>) => Promise<void>;
 
@@ -58,6 +59,11 @@ const CHECKS: { [Kind in SettingKind]?: Check<Kind> } = {
       ['workspace', () => requireKnown('workspace', workspace, [...all.workspace.keys()])],
     ]);
   },
+  policy: (core, all, _name, { cluster, workspace }) =>
+    checkFields([
+      ['cluster', () => requireKnown('kubeconfig context', cluster, core.clusters.names)],
+      ['workspace', () => requireKnown('workspace', workspace, [...all.workspace.keys()])],
+    ]),
   role: async (core, all, holder, { grants }) => {
     for (const { workspace } of grants) requireKnown('workspace', workspace, [...all.workspace.keys()]);
     if (isPerson(holder) && core.directory && !(await core.directory.isMember(holder))) {
@@ -70,6 +76,7 @@ async function refuseIfUsed(core: Core, all: Settings, kind: 'workspace' | 'mode
   const uses: [user: string, uses: { workspace?: string; model?: string }][] = [
     ...(await allAgents(core.db)).map((agent) => [`agent ${agent.name}`, { ...agent.spec, ...agent.spec.scope }]),
     ...[...all.cluster].map(([cluster, value]) => [`cluster ${cluster}`, value]),
+    ...[...all.policy].map(([policy, value]) => [`policy ${policy}`, value]),
     ...[...all.channel.values()].map((value) => ['a channel', value]),
     ...[...all.role.values()].flatMap(({ grants }) => grants.map((grant) => ['a role', grant])),
   ] as [string, object][];
@@ -118,4 +125,16 @@ export function revokeRole(core: Core, access: Access, holder: string, workspace
 
 export function allowChannel(core: Core, access: Access, channel: string): Promise<void> {
   return changeSetting(core, access, 'channel', channel, (current) => current ?? {});
+}
+
+/** Any approver can pull the brake; only an admin lets go of it. The admins are told. */
+export async function setPaused(core: Core, access: Access, paused: boolean): Promise<void> {
+  if (!paused) requireAdmin(access);
+  else if (access.approve.length === 0) throw new NeedsAdmin('Only an approver or an admin can pause writes.');
+  await writeSetting(core, access.actor, 'install', INSTALL, (current) => ({ ...current, paused }));
+  if (!paused || access.admin) return;
+  const text = 'Every write is paused until an admin types "/countersign resume". Paused by';
+  for (const admin of core.admins) {
+    await core.db.transaction((tx) => notify(core, tx, { id: newId('pause'), channel: admin, text, mentions: [access.actor.id] }));
+  }
 }

@@ -57,3 +57,6 @@ export function isHarmlessValue(name: string, value: string): boolean {
   // Services are often called "auth" or "user-auth", and their name is followed by a colon in many a message.
   return /(?:^|[a-z]-)auth$/.test(name) && !/^(?=.*[A-Z])(?=.*[\d=])[\w+/=]{12,}$/.test(value);
 }
+
+/** Countersign's own variables. No setting may name one, since its value would be sent to another service. */
+export const OWN_SECRETS = /^(SLACK_|COUNTERSIGN_(API_TOKEN|ENCRYPTION_KEY|WEBHOOK_)|DATABASE_URL$|REDIS_URL$)/;
