@@ -15,6 +15,16 @@ export interface Timing {
   streamMs: number;
   /** How soon another worker takes over from one that died. */
   leaseMs: number;
+  /** How long a problem must stay healed to close its report. */
+  healedMs: number;
+  /** How long changes in a cluster are collected before the detectors run. */
+  debounceMs: number;
+  /** The pause between runs of the detectors while nothing changes. */
+  scanMs: number;
+  /** How long a cluster may be out of sight before that is announced. */
+  outageMs: number;
+  /** Replaces each detector's own waiting period. */
+  graceMs?: number;
 }
 
 export const DEFAULT_TIMING: Timing = {
@@ -26,4 +36,8 @@ export const DEFAULT_TIMING: Timing = {
   sweepMs: 5000,
   streamMs: 1500,
   leaseMs: 15_000,
+  healedMs: 600_000,
+  debounceMs: 1000,
+  scanMs: 10_000,
+  outageMs: 60_000,
 };

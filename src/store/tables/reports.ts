@@ -1,1 +1,175 @@
-export {};
+import { sql } from 'drizzle-orm';
+import { bigint, bigserial, boolean, index, integer, jsonb, pgTable, text } from 'drizzle-orm/pg-core';
+import type { Chart } from '../../domain/events.ts';
+import type { Finding, Severity } from '../../domain/finding.ts';
+import type { ObjectRef } from '../../domain/kube.ts';
+import type { Reach } from '../../domain/reach.ts';
+import type { Alert, Signal } from '../../domain/signal.ts';
+import { instant } from './columns.ts';
+import { conversations, runs } from './runs.ts';
+
+/** What an agent concluded. */
+export interface FiledResult {
+  cause: string;
+  impact?: string;
+  needsPerson?: boolean;
+}
+
+export interface Moment {
+  /** ISO time. */
+  at: string;
+  text: string;
+}
+
+/** A finding, with the kinds that could not be read when it was made and so cannot be needed to see it heal. */
+export type SeenFinding = Finding & { unchecked: string[] };
+
+export const reports = pgTable(
+  'reports',
+  {
+    id: text().primaryKey(),
+    number: bigserial({ mode: 'number' }).notNull().unique(),
+    conversationId: text('conversation_id')
+      .notNull()
+      .unique()
+      .references(() => conversations.id),
+    /** Null: only in the inbox. */
+    channel: text(),
+    agent: text(),
+    /** For an alert, possibly a name that this install does not know. */
+    cluster: text().notNull(),
+    /** What its agent could see there. Null where it cannot be investigated. */
+    reach: jsonb().$type<Reach>(),
+    /** Those it is about, which decide who sees and closes it. Null is the whole cluster. */
+    namespaces: text().array(),
+    /** `refKey` of the object that a person would fix. */
+    subject: text(),
+    subjects: jsonb().$type<ObjectRef[]>().notNull().default([]),
+    /** `refKey` of everything that is hit. */
+    objects: text().array().notNull().default([]),
+
+    title: text().notNull(),
+    reason: text().notNull(),
+    severity: text().$type<Severity>().notNull(),
+    since: instant('since').notNull(),
+    finding: jsonb().$type<SeenFinding>(),
+    /** When the detectors were first seen to find nothing. */
+    clearSince: instant('clear_since'),
+    /** An alert of it is firing. */
+    firing: boolean().notNull().default(false),
+    chart: jsonb().$type<Chart>(),
+    timeline: jsonb().$type<Moment[]>().notNull().default([]),
+
+    fingerprint: text().notNull(),
+    /** The fingerprint of the last investigation. */
+    investigated: text(),
+    investigatedAt: instant('investigated_at'),
+    cooldownMs: bigint('cooldown_ms', { mode: 'number' }).notNull(),
+    /** Goes up with each investigation, and is part of its run's key. */
+    round: integer().notNull().default(0),
+    result: jsonb().$type<FiledResult>(),
+    /** The latest runs of other conversations that filed it. */
+    filedBy: text('filed_by').array().notNull().default([]),
+    /** Why it could not be investigated or delivered. */
+    failure: text(),
+
+    state: text().$type<'open' | 'solved' | 'ignored'>().notNull().default('open'),
+    /** When it last opened. Earlier runs and proposals are history. */
+    openedAt: instant('opened_at').notNull().defaultNow(),
+    closedAt: instant('closed_at'),
+    closedBy: text('closed_by'),
+    snoozedUntil: instant('snoozed_until'),
+    /** Null while it is only a line of a digest, and is not investigated. */
+    cardAt: instant('card_at'),
+    digest: text(),
+    /** When something about it next needs doing. */
+    dueAt: instant('due_at'),
+  },
+  (table) => [
+    index('reports_subject').on(table.subject),
+    index('reports_open').on(table.cluster).where(sql`${table.state} = 'open'`),
+    index('reports_cards').on(table.channel, table.cardAt),
+    index('reports_digest').on(table.digest),
+    index('reports_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
+  ],
+);
+
+/** A group of alerts, as far as one report is about it. */
+export const incidents = pgTable(
+  'incidents',
+  {
+    /** A digest of the group, cluster and channel. */
+    id: text().primaryKey(),
+    /** A digest of the source and its own name for the group. */
+    group: text().notNull(),
+    reportId: text('report_id')
+      .notNull()
+      .references(() => reports.id, { onDelete: 'cascade' }),
+    source: text().notNull(),
+    title: text().notNull(),
+    url: text(),
+    firing: boolean().notNull(),
+    alerts: jsonb().$type<Alert[]>().notNull(),
+  },
+  (table) => [index('incidents_group').on(table.group), index('incidents_report').on(table.reportId)],
+);
+
+export interface Edit {
+  subject: ObjectRef;
+  event: 'created' | 'updated' | 'deleted';
+  /** Masked. */
+  diff: string;
+}
+
+export type Observed =
+  | Signal
+  | { type: 'edits'; agent: string; cluster: string; edits: Edit[]; leftOut: number; cooldownMs: number }
+  | { type: 'rollout'; agent: string; edit: Edit };
+
+/** What has been seen and not handled yet, masked. Each lane is handled in order. */
+export const observations = pgTable(
+  'observations',
+  {
+    id: bigserial({ mode: 'number' }).primaryKey(),
+    lane: text().notNull(),
+    payload: jsonb().$type<Observed>().notNull(),
+    receivedAt: instant('received_at').notNull().defaultNow(),
+  },
+  (table) => [index('observations_lane').on(table.lane, table.id)],
+);
+
+/** A run started by a schedule, change or deploy. It stays out of Slack unless it has something to say. */
+export const firings = pgTable(
+  'firings',
+  {
+    runId: text('run_id')
+      .primaryKey()
+      .references(() => runs.id, { onDelete: 'cascade' }),
+    lane: text().notNull(),
+    /** Of the findings in its scope; null with none. */
+    fingerprint: text(),
+    /** A digest of the answer, where rules gave it. */
+    said: text(),
+    /** Null until the run has ended. */
+    posts: boolean(),
+    at: instant('at').notNull().defaultNow(),
+  },
+  (table) => [
+    index('firings_lane').on(table.lane, table.at),
+    index('firings_unsettled').on(table.runId).where(sql`${table.posts} is null`),
+  ],
+);
+
+export const watchers = pgTable('watchers', {
+  cluster: text().primaryKey(),
+  /** Those whose triggers the last scan served. */
+  agents: text().array().notNull().default([]),
+  scannedAt: instant('scanned_at'),
+  /** Set from when an outage is announced until its end is. */
+  lostAt: instant('lost_at'),
+});
+
+export type Report = typeof reports.$inferSelect;
+export type Incident = typeof incidents.$inferSelect;
+export type Observation = typeof observations.$inferSelect;
+export type Firing = typeof firings.$inferSelect;
