@@ -1,5 +1,6 @@
 export * from './tables/delivery.ts';
 export * from './tables/history.ts';
+export * from './tables/home.ts';
 export * from './tables/install.ts';
 export * from './tables/leases.ts';
 export * from './tables/proposals.ts';

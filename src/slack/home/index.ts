@@ -1,3 +1,6 @@
 import type { Slack } from '../context.ts';
+import { registerNavigation } from './publish.ts';
 
-export function registerHome(_slack: Slack): void {}
+export function registerHome(slack: Slack): void {
+  registerNavigation(slack);
+}

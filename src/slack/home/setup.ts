@@ -1,0 +1,83 @@
+import type { Button, KnownBlock } from '@slack/types';
+import type { Access } from '../../access/roles.ts';
+import type { Core } from '../../agents/core.ts';
+import { allModels } from '../../agents/models.ts';
+import { describeError } from '../../domain/errors.ts';
+import { WHOLE_CLUSTER } from '../../domain/reach.ts';
+import { redact } from '../../domain/redact.ts';
+import type { Settings } from '../../domain/settings.ts';
+import { clip } from '../../domain/text.ts';
+import { runs } from '../../store/schema.ts';
+import { actions, button, context, present, section } from '../blocks/layout.ts';
+import { code, escapeText } from '../blocks/text.ts';
+import { DIVIDER } from './controls.ts';
+
+const CLUSTER_PATIENCE_MS = 1500;
+
+interface Step {
+  title: string;
+  done: boolean;
+  how: string;
+  action?: Button;
+}
+
+async function clusterTrouble({ clusters }: Core): Promise<string | undefined> {
+  const cluster = clusters.get(clusters.current);
+  try {
+    if (!cluster.outage()) await cluster.view(WHOLE_CLUSTER, AbortSignal.timeout(CLUSTER_PATIENCE_MS)).snapshot();
+    return cluster.outage()?.reason;
+  } catch (error) {
+    return describeError(error);
+  }
+}
+
+async function adminSteps(core: Core, settings: Settings): Promise<Step[]> {
+  const trouble = await clusterTrouble(core);
+  return [
+    {
+      title: 'Reach the cluster',
+      done: trouble === undefined,
+      how: `I cannot read ${code(core.clusters.current)}: ${escapeText(clip(redact(trouble ?? ''), 500))}\nRun \`countersign doctor\` where Countersign runs. It says how to mend this.`,
+    },
+    {
+      title: 'Allow a channel',
+      done: settings.channel.size > 0,
+      how: 'Everyone in a channel can read my answers, so I speak only where an admin allows it. DMs work already.',
+      action: button('Allow a channel', 'setting_add', 'channel', 'primary'),
+    },
+    {
+      title: 'Grant a role',
+      done: settings.role.size > 0,
+      how: 'A viewer may ask, and an approver may also decide on changes. So far only admins can do either.',
+      action: button('Grant a role', 'setting_add', 'role', 'primary'),
+    },
+    {
+      title: 'Connect a model',
+      done: allModels(core, settings).size > 0,
+      how: 'Set `ANTHROPIC_API_KEY` where Countersign runs and restart it, or add another provider. Until then, rules answer.',
+      action: button('Add a model', 'setting_add', 'model', 'primary'),
+    },
+  ];
+}
+
+/** The next step of set-up, or nothing once all are done. */
+export async function setupBlocks(core: Core, settings: Settings, access: Access): Promise<KnownBlock[]> {
+  const steps: Step[] = [
+    ...(access.admin ? await adminSteps(core, settings) : []),
+    {
+      title: 'Ask a first question',
+      done: (await core.db.select({ id: runs.id }).from(runs).limit(1)).length > 0,
+      how: 'Try “what is broken?”. You can also mention me in a channel, or send me a DM.',
+      action: button('Ask a question', 'run_new', undefined, 'primary'),
+    },
+  ];
+  const next = steps.find(({ done }) => !done);
+  if (!next) return [];
+  return present<KnownBlock>(
+    section(`*Next step: ${next.title}*\n${next.how}`),
+    steps.length > 1 &&
+      context(...steps.map(({ title, done }) => `${done ? ':white_check_mark:' : ':white_circle:'} ${title}`)),
+    actions(next.action, button('Hide set-up', 'home_hide_setup')),
+    DIVIDER,
+  );
+}

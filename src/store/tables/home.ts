@@ -1,0 +1,31 @@
+import { jsonb, pgTable, text } from 'drizzle-orm/pg-core';
+import { instant } from './columns.ts';
+
+/** Where one person is in App Home. */
+export interface HomeState {
+  tab?: string;
+  cluster?: string;
+  workspace?: string;
+  /** From 0. */
+  page?: number;
+  /** The tab's own: a sub-page or a filter. Cleared when the tab changes. */
+  value?: string;
+  setupHidden?: boolean;
+}
+
+export const homes = pgTable('homes', {
+  person: text().primaryKey(),
+  state: jsonb().$type<HomeState>().notNull(),
+  /** Of the blocks that Slack last accepted. */
+  digest: text(),
+  seenAt: instant('seen_at').notNull().defaultNow(),
+});
+
+/** Open modals that follow a run. */
+export const runModals = pgTable('run_modals', {
+  viewId: text('view_id').primaryKey(),
+  person: text().notNull(),
+  runId: text('run_id').notNull(),
+  digest: text().notNull(),
+  openedAt: instant('opened_at').notNull().defaultNow(),
+});
