@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Hono } from 'hono';
+import { followRedactionPatterns } from './access/redaction.ts';
 import type { Core } from './agents/core.ts';
 import { loadClusters } from './cluster/clusters.ts';
 import { type Config, secretsIn } from './config.ts';
@@ -54,10 +55,14 @@ export async function startApp(config: Config, log: Logger = createLogger(config
       ...store,
       ...{ log, env, admins, timing, clusters },
       directory: slack?.directory,
+      ownNamespace:
+        env.COUNTERSIGN_NAMESPACE ??
+        (env.KUBERNETES_SERVICE_HOST && clusters.get(clusters.current).view(WHOLE_CLUSTER).homeNamespace),
       tools: builtInTools,
       baseUrl: config.publicUrl?.replace(/\/$/, '') ?? `http://localhost:${listener.port}`,
     };
 
+    await followRedactionPatterns(core, shutdown.signal);
     // The first question should not wait for the first list.
     void clusters
       .get(clusters.current)

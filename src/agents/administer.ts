@@ -3,6 +3,7 @@ import { loadSettings, type SettingEdit, writeSetting } from '../access/settings
 import { isPerson } from '../domain/actor.ts';
 import { OWN_SECRETS } from '../domain/credential-names.ts';
 import { Refusal } from '../domain/errors.ts';
+import { newId } from '../domain/ids.ts';
 import {
   DEFAULT_MODEL,
   INSTALL,
@@ -12,9 +13,8 @@ import {
   type SettingKind,
   type Settings,
 } from '../domain/settings.ts';
-import { newId } from '../domain/ids.ts';
-import { notify } from '../store/outbox.ts';
 import { validate } from '../domain/validate.ts';
+import { notify } from '../store/outbox.ts';
 import { checkFields, requireKnown } from './check.ts';
 import { chosenClusters } from './clusters.ts';
 import type { Core } from './core.ts';
@@ -135,6 +135,8 @@ export async function setPaused(core: Core, access: Access, paused: boolean): Pr
   if (!paused || access.admin) return;
   const text = 'Every write is paused until an admin types "/countersign resume". Paused by';
   for (const admin of core.admins) {
-    await core.db.transaction((tx) => notify(core, tx, { id: newId('pause'), channel: admin, text, mentions: [access.actor.id] }));
+    await core.db.transaction((tx) =>
+      notify(core, tx, { id: newId('pause'), channel: admin, text, mentions: [access.actor.id] }),
+    );
   }
 }

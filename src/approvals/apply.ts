@@ -1,15 +1,14 @@
 import { and, eq, isNotNull, ne, sql } from 'drizzle-orm';
-import { accessOf } from '../access/roles.ts';
 import type { Core } from '../agents/core.ts';
 import { describeError, Refusal } from '../domain/errors.ts';
 import { type Cleared, observerOf, passGate } from '../gate/gate.ts';
 import type { Database, Lease } from '../store/contract.ts';
 import { enqueue } from '../store/enqueue.ts';
 import { touch } from '../store/outbox.ts';
-import { decisions, type Proposal, proposals } from '../store/schema.ts';
+import { type Proposal, proposals } from '../store/schema.ts';
 import { PreconditionFailed } from '../tools/contract.ts';
 import { announce } from './announce.ts';
-import { mayDecide } from './decide.ts';
+import { authorise } from './authorisation.ts';
 import {
   hasStatus,
   IN_FLIGHT,
@@ -58,7 +57,7 @@ async function applyOne(work: Work, approved: Proposal): Promise<void> {
     let cleared: Cleared;
     try {
       cleared = await passGate(core, run, stored, lease.signal);
-      await requireAuthorisation(core, proposal, cleared);
+      cleared.context = await authorise(core, run.asker, proposal, cleared);
     } catch (error) {
       lease.signal.throwIfAborted();
       // A write that was cut off may have landed since it was last looked for.
@@ -102,19 +101,6 @@ function fenced<T>({ core, lease }: Work, change: (tx: Database) => Promise<T>):
     await lease.assertHeld(tx);
     return change(tx);
   });
-}
-
-/** Whoever approved must still be allowed to, and a standing grant must still stand. */
-async function requireAuthorisation(core: Core, proposal: Proposal, cleared: Cleared): Promise<void> {
-  const given = await core.db
-    .select()
-    .from(decisions)
-    .where(and(eq(decisions.proposalId, proposal.id), eq(decisions.revision, proposal.revision)));
-  for (const { person, choice, standing } of given) {
-    if (choice !== 'approve') continue;
-    if (standing ? cleared.grantedBy : mayDecide(await accessOf(core, { id: person, via: 'system' }), proposal)) return;
-  }
-  throw new Refusal('forbidden', 'Its approval no longer holds: the role or grant behind it was taken away.');
 }
 
 /** Ends a write that was cut off, unless the cluster shows that it did not take place. */

@@ -1,12 +1,16 @@
 import { inArray } from 'drizzle-orm';
 import { type Access, NeedsAdmin } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
 import type { Core } from '../agents/core.ts';
 import { Refusal } from '../domain/errors.ts';
 import { includesNamespace } from '../domain/reach.ts';
 import { clip } from '../domain/text.ts';
 import { passGate } from '../gate/gate.ts';
+import { requireUnpaused, writeRules } from '../gate/policy.ts';
+import type { Database } from '../store/contract.ts';
 import { enqueue } from '../store/enqueue.ts';
-import { decisions, type Proposal, proposals } from '../store/schema.ts';
+import { type Decision, decisions, type Proposal, proposals } from '../store/schema.ts';
+import { approvalsOf, identityOf, requireApprover } from './authorisation.ts';
 import {
   describeProposal,
   move,
@@ -35,16 +39,6 @@ export interface DecisionRequest {
   typedName?: string;
 }
 
-export function mayDecide(access: Access, proposal: Proposal): boolean {
-  return includesNamespace(access.approve, proposal.namespace);
-}
-
-export function requireApprover(access: Access, proposal: Proposal): void {
-  if (mayDecide(access, proposal)) return;
-  const where = proposal.namespace ? `namespace ${proposal.namespace}` : 'the whole cluster';
-  throw new NeedsAdmin(`Only an approver for ${where} can decide this, so nothing was changed.`);
-}
-
 /** Whether Approve all takes it. */
 export function joinsApproveAll({ status, preview }: Proposal): boolean {
   return status === 'pending' && preview.danger !== 'type_name';
@@ -62,6 +56,52 @@ function checkApproval(proposal: Proposal, { proposals: all, confirmed, typedNam
     const message = `Type the name ${target.name} to approve this.`;
     throw new Refusal('invalid', message, [{ path: 'typedName', message }]);
   }
+}
+
+async function recordDecision(
+  tx: Database,
+  { actor }: Access,
+  { id, revision }: Proposal,
+  choice: Decision['choice'],
+): Promise<void> {
+  await tx
+    .insert(decisions)
+    .values({ proposalId: id, revision, person: actor.id, choice })
+    .onConflictDoUpdate({ target: [decisions.proposalId, decisions.revision, decisions.person], set: { choice } });
+}
+
+async function approveOne(
+  core: Core,
+  tx: Database,
+  access: Access,
+  proposal: Proposal,
+  request: DecisionRequest,
+): Promise<Proposal> {
+  const { actor } = access;
+  checkApproval(proposal, request);
+  const settings = await loadSettings(tx);
+  requireUnpaused(settings);
+  const rules = writeRules(settings, proposal.preview);
+  if (rules.notTheAsker && (await requireRun(tx, proposal.runId)).asker === actor.id) {
+    throw new Refusal('forbidden', 'You asked for this, so someone else has to approve it.');
+  }
+  if (rules.impersonate) identityOf(settings, actor.id);
+  await recordDecision(tx, access, proposal, 'approve');
+  const enough = (await approvalsOf(tx, proposal)).length >= rules.approvers;
+  const to = enough ? ({ status: 'approved' } as const) : { detail: 'It needs a second, different approver.' };
+  return (await move(core, tx, proposal, { to, actor, action: enough ? 'approved' : 'approved_by_first' })) as Proposal;
+}
+
+async function rejectOne(
+  core: Core,
+  tx: Database,
+  access: Access,
+  proposal: Proposal,
+  { reason = '' }: DecisionRequest,
+): Promise<Proposal> {
+  await recordDecision(tx, access, proposal, 'reject');
+  const to = { status: 'rejected', detail: clip(reason.trim(), MAX_REJECT_REASON_CHARS), news: 'due' } as const;
+  return (await move(core, tx, proposal, { to, actor: access.actor })) as Proposal;
 }
 
 /** Records one person's decision on what they were shown. Those already decided by someone else are left as they are. */
@@ -93,11 +133,7 @@ export async function decide(core: Core, access: Access, request: DecisionReques
           `"${describeProposal(proposal)}" has a newer diff than the one you saw. Review it.`,
         );
       }
-      if (approve) checkApproval(proposal, request);
-      await tx.insert(decisions).values({ proposalId: id, revision, person: access.actor.id, choice: request.choice });
-      const detail = clip(request.reason?.trim() ?? '', MAX_REJECT_REASON_CHARS);
-      const to: Partial<Proposal> = approve ? { status: 'approved' } : { status: 'rejected', detail, news: 'due' };
-      moved.push((await move(core, tx, proposal, { to, actor: access.actor })) as Proposal);
+      moved.push(await (approve ? approveOne : rejectOne)(core, tx, access, proposal, request));
     }
     return moved;
   });

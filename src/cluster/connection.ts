@@ -4,6 +4,7 @@ import https from 'node:https';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { describeError } from '../domain/errors.ts';
+import type { Reach } from '../domain/reach.ts';
 import { clip } from '../domain/text.ts';
 import { untilAborted } from './abort.ts';
 import { ApiError } from './contract.ts';
@@ -17,6 +18,7 @@ export interface ApiRequest {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  impersonate?: Reach['impersonate'];
   signal?: AbortSignal;
   /** How long the body may be silent, where that is longer than an answer may take. */
   silenceMs?: number;
@@ -168,6 +170,10 @@ export class Connection {
     const isLocal = /^(?:localhost|127\.[\d.]+|\[::1\])$/.test(this.server.hostname);
     const headers = {
       ...authentication.headers,
+      ...(request.impersonate && {
+        'Impersonate-User': request.impersonate.user,
+        'Impersonate-Group': request.impersonate.groups,
+      }),
       'user-agent': 'countersign',
       accept: request.accept ?? 'application/json',
       ...(isLocal || request.silenceMs ? {} : { 'accept-encoding': 'gzip' }),

@@ -110,7 +110,8 @@ export class ScopedView implements ClusterView {
     if (request.type.namespaced) this.checkNamespace(request);
     else if (!this.scope.isWholeCluster) throw this.outside(`Changing ${describeAddress(request)}`);
     checkWrite(request);
-    const send = (dry: boolean): Promise<WriteResult> => sendWrite(this.parts.connection, request, dry, this.signal);
+    const send = (dry: boolean): Promise<WriteResult> =>
+      sendWrite(this.parts.connection, request, dry, { signal: this.signal, impersonate: this.reach.impersonate });
     if (!this.scope.selector) return send(dryRun);
 
     const creates = request.verb === 'create' || (request.verb === 'patch' && request.patchType === 'apply');

@@ -72,12 +72,12 @@ export async function sendWrite(
   connection: Connection,
   request: WriteRequest,
   dryRun: boolean,
-  signal: AbortSignal | undefined,
+  sender: Pick<ApiRequest, 'signal' | 'impersonate'>,
 ): Promise<WriteResult> {
   let header = '';
   const object = await connection.json<KubeObject>({
     ...toApiRequest(request, dryRun),
-    signal,
+    ...sender,
     onOpen: ({ headers }): void => {
       header = Buffer.from(headers.warning ?? '', 'latin1').toString();
     },

@@ -24,6 +24,10 @@ export interface Preview {
   casualties: string[];
   /** Cluster-scoped or RBAC: refused until an admin allows such writes. */
   privileged: boolean;
+  /** Every namespace that the change touches beyond its target's. */
+  namespaces?: string[];
+  /** Further proposals that the card can offer, each at one click. */
+  offers?: { label: string; call: ToolCall }[];
 }
 
 /** One look at the result of an applied change. */

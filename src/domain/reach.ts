@@ -6,7 +6,7 @@ export interface Reach {
   labelSelector?: string;
   /** Namespaces whose container logs may not be read. */
   hiddenLogs?: '*' | string[];
-  /** The Kubernetes user that requests are made as, in place of the kubeconfig's own. */
+  /** The Kubernetes user that writes are made as, in place of the kubeconfig's own. */
   impersonate?: { user: string; groups: string[] };
 }
 

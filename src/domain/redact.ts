@@ -1,3 +1,4 @@
+import { RE2JS } from 're2js';
 import { isCredentialName, isHarmlessValue } from './credential-names.ts';
 import type { KubeObject } from './kube.ts';
 import { MASK, maskCredentials } from './redact-text.ts';
@@ -11,7 +12,7 @@ const MIN_SECRET_LENGTH = 6;
 const MAX_PASSES = 4;
 
 let secrets: string[] = [];
-let addedPatterns: RegExp[] = [];
+let addedPatterns: RE2JS[] = [];
 
 /** Exact values, such as this process's own keys, that `redact` masks wherever they appear. */
 export function registerSecrets(values: string[]): void {
@@ -21,9 +22,9 @@ export function registerSecrets(values: string[]): void {
   secrets = [...new Set([...secrets, ...forms])].sort((a, b) => b.length - a.length);
 }
 
-/** Replaces the patterns that an admin added to the built-in ones. */
-export function registerPatterns(patterns: RegExp[]): void {
-  addedPatterns = patterns.map((pattern) => new RegExp(pattern, `${pattern.flags.replace(/[gy]/g, '')}g`));
+/** Replaces the patterns that an admin added to the built-in ones. RE2 keeps them linear. */
+export function registerPatterns(patterns: string[]): void {
+  addedPatterns = patterns.map((pattern) => RE2JS.compile(pattern));
 }
 
 function storable(text: string): string {
@@ -36,7 +37,7 @@ function maskOnce(text: string): string {
     (result, pattern) =>
       result
         .split(MASK)
-        .map((part) => part.replace(pattern, (match) => match && MASK))
+        .map((part) => pattern.matcher(part).replaceAll(MASK))
         .join(MASK),
     maskCredentials(known),
   );

@@ -26,5 +26,6 @@ export function toolContext(core: Core, caller: Caller, reach: Reach, signal: Ab
     settings: () => loadSettings(core.db),
     files: () => uploadsOf(core, caller.id),
     showChart: caller.showChart,
+    delegate: caller.delegate,
   };
 }

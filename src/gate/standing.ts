@@ -6,9 +6,10 @@ import type { Core } from '../agents/core.ts';
 import { requireAgent } from '../agents/registry.ts';
 import type { Agent } from '../domain/agent.ts';
 import { Refusal } from '../domain/errors.ts';
-import type { Chart } from '../domain/events.ts';
 import { intersectNamespaces, type Reach } from '../domain/reach.ts';
 import { namespacesOf, type Settings } from '../domain/settings.ts';
+import type { ToolContext } from '../tools/contract.ts';
+import { policiesOn } from './policy.ts';
 
 /** On whose behalf a tool is called. */
 export interface Caller {
@@ -21,9 +22,12 @@ export interface Caller {
   channel: string | null;
   /** The reach that the run started with; null for the whole cluster. */
   namespaces: string[] | null;
+  /** Of the agent that handed it the question. */
+  labelSelector?: string;
   prompt?: string;
   context?: string;
-  showChart?(chart: Chart): void;
+  showChart?: ToolContext['showChart'];
+  delegate?: ToolContext['delegate'];
 }
 
 export interface Standing {
@@ -54,5 +58,7 @@ export async function standingOf(core: Core, caller: Caller): Promise<Standing> 
       `No namespace is open to agent "${agent.name}", the person asking and this channel at once. Try another agent, or a DM.`,
     );
   }
-  return { agent, settings, cluster: caller.cluster, reach: { namespaces, labelSelector: scope.labelSelector } };
+  const labelSelector = [scope.labelSelector, caller.labelSelector].filter(Boolean).join(',') || undefined;
+  const hiddenLogs = policiesOn(settings, caller.cluster, '*').flatMap((policy) => policy.hiddenLogs);
+  return { agent, settings, cluster: caller.cluster, reach: { namespaces, labelSelector, hiddenLogs } };
 }

@@ -1,12 +1,13 @@
 import { eq, sql } from 'drizzle-orm';
 import { budgetsFor, modelFor } from '../agents/models.ts';
 import { precedents } from '../approvals/precedents.ts';
-import type { RunEnding } from '../domain/events.ts';
+import { type RunEnding, totalTokens } from '../domain/events.ts';
 import type { Budgets, Model } from '../domain/model.ts';
-import { offeredTools } from '../gate/gate.ts';
+import { allowedTools, offeredTools } from '../gate/gate.ts';
 import { type Standing, standingOf } from '../gate/standing.ts';
 import type { Lease } from '../store/contract.ts';
 import { type Proposal, runs } from '../store/schema.ts';
+import { askAgents } from '../tools/delegation.ts';
 import type { Evidence } from '../tools/kubernetes/diagnosis/evidence.ts';
 import { evidenceFor } from './evidence.ts';
 import { connectModel } from './model/client.ts';
@@ -17,6 +18,9 @@ import { systemPrompt, userPrompt } from './prompt.ts';
 import { addSpend, spentBudget } from './spend.ts';
 import { callTool, type Working } from './tool-calls.ts';
 
+/** Whom rules ask on behalf of an agent that hands questions on. */
+const USUAL_SPECIALISTS = ['incident-responder', 'nodeops', 'security-auditor', 'cost-optimizer'];
+
 export interface Answer {
   ending: RunEnding;
   text: string;
@@ -26,7 +30,11 @@ export interface Answer {
 }
 
 /** The evidence as it is, and a proposal wherever a rule is sure. */
-async function byRules(working: Working, evidence: Evidence, why: string): Promise<Answer> {
+async function byRules(working: Working, standing: Standing, evidence: Evidence, why: string): Promise<Answer> {
+  working.withoutModel = why;
+  const delegates = working.delegate && allowedTools(working.core, standing).includes(askAgents);
+  const questions = USUAL_SPECIALISTS.map((agent) => ({ agent, question: working.run.prompt }));
+  const asked = delegates && (await callTool(working, 'rule-ask', { tool: askAgents.name, input: { questions } }));
   const fixes = evidence.findings.flatMap(({ fix }) => fix ?? []);
   const refusals: string[] = [];
   for (const [index, { tool, input, summary }] of fixes.entries()) {
@@ -34,14 +42,28 @@ async function byRules(working: Working, evidence: Evidence, why: string): Promi
     if (isError) refusals.push(`Not proposed: ${summary} ${text}`);
   }
   const noFix = evidence.findings.length > 0 && fixes.length === 0 ? ' No rule is sure of a fix.' : '';
-  const found = evidence.text || 'There is no evidence to show: this agent has no tool that rules can run.';
-  const text = [found, ...refusals, `_Made by rules, because ${why.replace(/\.$/, '')}.${noFix}_`].join('\n\n');
+  const found =
+    [evidence.text, asked && asked.text].filter(Boolean).join('\n\n') ||
+    'There is no evidence to show: this agent has no tool that rules can run.';
+  const label = working.askedBy ? [] : [`_Made by rules, because ${why.replace(/\.$/, '')}.${noFix}_`];
+  const text = [found, ...refusals, ...label].join('\n\n');
   working.emit({ type: 'text', payload: { step: 0, text } });
   return { ending: 'completed', text, madeBy: 'rules', told: [] };
 }
 
-/** A run that continues from an outcome has what the runs before it left over. */
-async function remaining({ core, run }: Working, budgets: Budgets): Promise<Budgets> {
+/** A run that continues from an outcome has what the runs before it left over; one that was handed a question, its share. */
+async function limitsOf(
+  { core, run, limits: share }: Working,
+  budgets: Budgets,
+): Promise<NonNullable<Working['limits']>> {
+  if (share) {
+    const finite = [budgets.tokensPerRun, share.tokensPerRun].filter(Boolean);
+    return {
+      iterations: Math.min(budgets.iterations, share.iterations),
+      toolCalls: Math.min(budgets.toolCalls, share.toolCalls),
+      tokensPerRun: finite.length > 0 ? Math.min(...finite) : 0,
+    };
+  }
   if (budgets.tokensPerRun === 0) return budgets;
   const [chain] = await core.db
     .select({ tokens: sql`sum(${runs.tokens})`.mapWith(Number) })
@@ -60,10 +82,11 @@ async function byModel(
   const { core, run, signal, emit } = working;
   const [client, budgets, news, earlier] = await Promise.all([
     connectModel(model, core.env),
-    remaining(working, budgetsFor(standing.agent, model)),
+    limitsOf(working, budgetsFor(standing.agent, model)),
     newsFor(core, run),
     precedents(core.db, [...evidence.subjects, ...evidence.findings], run.conversationId),
   ]);
+  working.limits = budgets;
   const briefing = { evidence: evidence.text, proposals: news.text, earlier: earlier.map(describeOutcome).join('\n') };
   const { ending, answer } = await runTurn({
     client,
@@ -72,9 +95,14 @@ async function byModel(
     signal,
     emit,
     prompt: userPrompt(run, standing.reach, briefing),
-    runsInParallel: (name) => core.tools.some((tool) => tool.name === name && tool.access === 'read'),
+    // Handing questions on shares out the budget and adds to the draft, so it takes its turn like a write.
+    runsInParallel: (name) =>
+      name !== askAgents.name && core.tools.some((tool) => tool.name === name && tool.access === 'read'),
     execute: ({ id, tool, input }) => callTool(working, id, { tool, input: input as Record<string, unknown> }),
-    onUsage: (usage) => addSpend(core, standing.settings, run, model, usage),
+    onUsage(usage): Promise<void> {
+      working.used.tokens += totalTokens(usage);
+      return addSpend(core, standing.settings, working.askedBy?.run ?? run, model, usage);
+    },
   });
   return { ending, text: answer, madeBy: 'model', told: news.told };
 }
@@ -85,7 +113,9 @@ export async function answer(working: Working, lease: Lease): Promise<Answer> {
   const standing = await standingOf(core, run);
   const { agent, settings } = standing;
   const model = modelFor(core, settings, agent, run.cluster);
-  const unavailable = model ? await spentBudget(core, settings, run, budgetsFor(agent, model)) : 'no model is set up';
+  const unavailable =
+    working.askedBy?.withoutModel ??
+    (model ? await spentBudget(core, settings, run, budgetsFor(agent, model)) : 'no model is set up');
   const history = await openHistory({
     db: core.db,
     cipher: core.cipher,
@@ -96,7 +126,7 @@ export async function answer(working: Working, lease: Lease): Promise<Answer> {
   const evidence = await evidenceFor(working, standing, !unavailable && !history.isEmpty);
 
   if (!model || unavailable) {
-    const ruled = await byRules(working, evidence, unavailable ?? '');
+    const ruled = await byRules(working, standing, evidence, unavailable ?? '');
     await history.record(run.prompt, ruled.text);
     return ruled;
   }
@@ -104,6 +134,6 @@ export async function answer(working: Working, lease: Lease): Promise<Answer> {
     return await byModel(working, standing, model, history, evidence);
   } catch (error) {
     if (!(error instanceof ModelError) || !evidence.text) throw error;
-    return { ...(await byRules(working, evidence, `the model failed: ${error.message}`)), ending: 'partial' };
+    return { ...(await byRules(working, standing, evidence, `the model failed: ${error.message}`)), ending: 'partial' };
   }
 }

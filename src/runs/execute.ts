@@ -8,6 +8,7 @@ import type { Lease } from '../store/contract.ts';
 import { enqueue } from '../store/enqueue.ts';
 import { type Run, runs } from '../store/schema.ts';
 import { type Answer, answer } from './answer.ts';
+import { delegate } from './delegate.ts';
 import { appendEvents, EventLog } from './event-log.ts';
 import { markTold } from './outcomes.ts';
 import { unfinishedRuns } from './queries.ts';
@@ -39,7 +40,14 @@ async function executeRun(core: Core, id: string, lease: Lease, cutOff: AbortSig
       .set({ status: 'running', attempts: run.attempts + 1 })
       .where(eq(runs.id, id));
     const log = new EventLog(core, id, lease);
-    const working: Working = { core, run, draft: [], emit: log.emit, signal: AbortSignal.any([cutOff, stop.signal]) };
+    const working: Working = {
+      core,
+      run,
+      draft: [],
+      used: { tokens: 0, toolCalls: 0 },
+      emit: log.emit,
+      signal: AbortSignal.any([cutOff, stop.signal]),
+    };
     const result = await attempt(working, lease).catch((error: unknown) => new Error('', { cause: error }));
     const unstored = await log.close();
     if (!cutOff.aborted) await finish(working, lease, unstored, result);
@@ -55,6 +63,7 @@ async function attempt(working: Working, lease: Lease): Promise<Answer> {
     throw new Refusal('conflict', `This run was interrupted ${MAX_ATTEMPTS} times. Nothing was changed; ask again.`);
   }
   if (run.attempts > 0) emit({ type: 'retry', payload: { step: 0, reason: 'Interrupted by a restart' } });
+  working.delegate = (questions): Promise<string> => delegate(working, questions, (other) => answer(other, lease));
   return answer(working, lease);
 }
 

@@ -6,9 +6,11 @@ import { SYSTEM } from '../domain/actor.ts';
 import type { ToolCall } from '../domain/change.ts';
 import { describeError, Refusal } from '../domain/errors.ts';
 import type { Chart, RunEvent } from '../domain/events.ts';
+import type { Budgets } from '../domain/model.ts';
 import { redact } from '../domain/redact.ts';
 import { clip } from '../domain/text.ts';
 import { type Cleared, maskedInput, passGate } from '../gate/gate.ts';
+import type { ToolContext } from '../tools/contract.ts';
 import { describeOutcome } from './outcomes.ts';
 
 const MAX_STORED_OUTPUT_CHARS = 8000;
@@ -20,6 +22,14 @@ export interface Working {
   run: PlacedRun;
   signal: AbortSignal;
   draft: Draft;
+  /** What the model may use, once one is asked; for an agent that was handed a question, its share. */
+  limits?: Omit<Budgets, 'tokensPerDay'>;
+  used: { tokens: number; toolCalls: number };
+  /** The run that handed it the question, and pays for it. */
+  askedBy?: Working;
+  /** Why rules answer, once they do. The agents it asks then do without a model too. */
+  withoutModel?: string;
+  delegate?: ToolContext['delegate'];
   emit(event: RunEvent): void;
 }
 
@@ -46,7 +56,8 @@ export async function onTimeline(
   return result;
 }
 
-async function propose({ core, run, draft }: Working, change: Cleared): Promise<string> {
+/** Adds a change to the draft, and says so for the model. */
+export async function propose({ core, run, draft }: Working, change: Cleared): Promise<string> {
   // A person may ask for a change again; an agent on its own may not.
   const unprompted = run.asker === SYSTEM.id || run.trigger === 'outcome';
   const before = unprompted && (await turnedDownBefore(core.db, change));
@@ -66,9 +77,10 @@ async function propose({ core, run, draft }: Working, change: Cleared): Promise<
 /** Takes a model's or a rule's call through the gate. A write joins the draft and is answered as proposed. */
 export function callTool(working: Working, id: string, call: ToolCall): Promise<CallResult> {
   const { core, run, signal } = working;
+  working.used.toolCalls++;
   return onTimeline(working, { id, tool: call.tool, input: maskedInput(core, call) }, async () => {
     const showChart = (payload: Chart): void => working.emit({ type: 'chart', payload });
-    const passed = await passGate(core, { ...run, showChart }, call, signal);
+    const passed = await passGate(core, { ...run, showChart, delegate: working.delegate }, call, signal);
     return typeof passed === 'string' ? passed : propose(working, passed);
   });
 }

@@ -1,6 +1,7 @@
 import type { Access } from '../access/roles.ts';
+import { requireApprover } from '../approvals/authorisation.ts';
 import { getProposal } from '../approvals/batches.ts';
-import { decide, refresh, requireApprover, type Shown } from '../approvals/decide.ts';
+import { decide, refresh, type Shown } from '../approvals/decide.ts';
 import { proposeUndo } from '../runs/undo.ts';
 import type { Proposal } from '../store/schema.ts';
 import { parseShown } from './cards/batch-card.ts';

@@ -9,6 +9,7 @@ import { describeError, Refusal } from '../domain/errors.ts';
 import type { Logger } from '../domain/log.ts';
 import { accessCommands } from './commands/access.ts';
 import { askingCommands } from './commands/asking.ts';
+import { oversightCommands } from './commands/oversight.ts';
 import { registerCommandRouter } from './commands/router.ts';
 import type { Slack } from './context.ts';
 import { registerConversations } from './conversation/messages.ts';
@@ -47,7 +48,7 @@ function registerFeatures(slack: Slack): void {
   registerDecisions(slack);
   registerHome(slack);
   registerReports(slack);
-  slack.commands.push(...accessCommands(slack));
+  slack.commands.push(...oversightCommands(slack), ...accessCommands(slack));
   registerCommandRouter(slack);
 }
 

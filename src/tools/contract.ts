@@ -24,6 +24,8 @@ export interface ToolContext {
   files(): Promise<Upload[]>;
   /** Shows a chart in the thread. Absent outside a run. */
   showChart?(chart: Chart): void;
+  /** Hands questions to other agents. Absent outside a run, and for an agent that was itself asked. */
+  delegate?(questions: { agent: string; question: string }[]): Promise<string>;
 }
 
 interface ToolBase<Input> {

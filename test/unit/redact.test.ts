@@ -137,7 +137,7 @@ describe('redact', () => {
   it('masks registered values, also encoded, and added patterns until they are replaced', () => {
     registerSecrets(['own key/1', '']);
     expect(redact('a own key/1 b own%20key%2F1')).toBe(`a ${MASK} b ${MASK}`);
-    registerPatterns([/card-\d+/]);
+    registerPatterns(['card-\\d+']);
     expect(redact('card-1 card-2')).toBe(`${MASK} ${MASK}`);
     registerPatterns([]);
     expect(redact('card-1')).toBe('card-1');

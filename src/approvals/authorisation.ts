@@ -1,0 +1,62 @@
+import { and, eq } from 'drizzle-orm';
+import { type Access, accessOf, NeedsAdmin } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import type { Core } from '../agents/core.ts';
+import { Refusal } from '../domain/errors.ts';
+import { coversNamespaces, type Reach } from '../domain/reach.ts';
+import type { Settings } from '../domain/settings.ts';
+import type { Cleared } from '../gate/gate.ts';
+import { namespacesTouched } from '../gate/policy.ts';
+import type { Database } from '../store/contract.ts';
+import { type Decision, decisions, type Proposal } from '../store/schema.ts';
+import type { ToolContext } from '../tools/contract.ts';
+
+/** An approver for every namespace that the change touches. */
+export function mayDecide(access: Access, { namespace, preview }: Proposal): boolean {
+  return coversNamespaces(access.approve, namespace ? namespacesTouched(preview) : '*');
+}
+
+export function requireApprover(access: Access, proposal: Proposal): void {
+  if (mayDecide(access, proposal)) return;
+  const where = proposal.namespace
+    ? `namespace ${namespacesTouched(proposal.preview).join(' and ')}`
+    : 'the whole cluster';
+  throw new NeedsAdmin(`Only an approver for ${where} can decide this, so nothing was changed.`);
+}
+
+export function identityOf(settings: Settings, person: string): Reach['impersonate'] {
+  const identity = settings.identity.get(person);
+  if (identity) return identity;
+  throw new NeedsAdmin(
+    "Writes here are made as the approver's own Kubernetes identity, and none is set for them in Settings.",
+  );
+}
+
+/** Of its current revision, oldest first. */
+export function approvalsOf(db: Database, { id, revision }: Proposal): Promise<Decision[]> {
+  return db
+    .select()
+    .from(decisions)
+    .where(and(eq(decisions.proposalId, id), eq(decisions.revision, revision), eq(decisions.choice, 'approve')))
+    .orderBy(decisions.at);
+}
+
+/** The context to write in, if the approvals or the standing grant still satisfy the rules as they are now. */
+export async function authorise(core: Core, asker: string, proposal: Proposal, cleared: Cleared): Promise<ToolContext> {
+  const { rules, context, grantedBy } = cleared;
+  const given = await approvalsOf(core.db, proposal);
+  if (grantedBy && given.some(({ standing }) => standing)) return context;
+
+  const valid: string[] = [];
+  for (const { person, standing } of given) {
+    const counts = !standing && !(rules.notTheAsker && person === asker);
+    if (counts && mayDecide(await accessOf(core, { id: person, via: 'system' }), proposal)) valid.push(person);
+  }
+  const last = valid.at(-1);
+  if (!last || valid.length < rules.approvers) {
+    throw new Refusal('forbidden', 'Its approval no longer holds: a role, grant or policy changed since.');
+  }
+  if (!rules.impersonate) return context;
+  const reach = { ...context.cluster.reach, impersonate: identityOf(await loadSettings(core.db), last) };
+  return { ...context, cluster: core.clusters.get(proposal.cluster).view(reach, context.signal) };
+}

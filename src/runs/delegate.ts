@@ -1,0 +1,105 @@
+import { eq } from 'drizzle-orm';
+import { agentNames, requireAgent } from '../agents/registry.ts';
+import { describeError } from '../domain/errors.ts';
+import type { RunEvent } from '../domain/events.ts';
+import { newId } from '../domain/ids.ts';
+import { clip } from '../domain/text.ts';
+import { passGate } from '../gate/gate.ts';
+import { standingOf } from '../gate/standing.ts';
+import { messages, segments } from '../store/schema.ts';
+import type { Question } from '../tools/delegation.ts';
+import { propose, type Working } from './tool-calls.ts';
+
+const MAX_ANSWER_CHARS = 6500;
+const MAX_LISTED_AGENTS = 60;
+
+type Ask = (working: Working) => Promise<{ text: string }>;
+
+async function directory({ core, run }: Working): Promise<string> {
+  const names = (await agentNames(core.db)).filter((name) => name !== run.agent);
+  const agents = await Promise.all(names.slice(0, MAX_LISTED_AGENTS).map((name) => requireAgent(core.db, name)));
+  const lines = agents.map(({ name, spec }) => `${name}: ${clip(spec.description || spec.displayName, 120)}`);
+  return [...lines, ...(names.length > agents.length ? [`${names.length - agents.length} more left out`] : [])].join(
+    '\n',
+  );
+}
+
+/** The other agent's tool calls show on the asking run's timeline, under its name. */
+function relay({ emit }: Working, agent: string, prefix: string): Working['emit'] {
+  return (event) => {
+    if (event.type === 'chart') emit(event);
+    if (event.type !== 'tool_call' && event.type !== 'tool_result' && event.type !== 'tool_error') return;
+    const { id, tool } = event.payload;
+    emit({ ...event, payload: { ...event.payload, id: `${prefix}:${id}`, tool: `${agent} › ${tool}` } } as RunEvent);
+  };
+}
+
+/** One part of what is left for each agent asked, and one for the asker to finish with. */
+function shareOf({ limits, used }: Working, asked: number): Working['limits'] {
+  if (!limits) return undefined;
+  const part = (left: number): number => Math.max(1, Math.floor(left / (asked + 1)));
+  return {
+    iterations: limits.iterations,
+    toolCalls: part(limits.toolCalls - used.toolCalls),
+    tokensPerRun: limits.tokensPerRun && part(limits.tokensPerRun - used.tokens),
+  };
+}
+
+/** Moves the other agent's changes into this run's batch. They pass the gate again, now as the asking agent's. */
+async function adopt(parent: Working, child: Working): Promise<string[]> {
+  const notes: string[] = [];
+  for (const { tools, request, reason, preview } of child.draft) {
+    try {
+      const cleared = await passGate(parent.core, parent.run, { tools, request }, parent.signal);
+      notes.push(
+        await propose(parent, { ...cleared, reason: `${child.run.agent}: ${reason}` }).then(
+          (text) => text.split('\n')[0] ?? '',
+        ),
+      );
+    } catch (error) {
+      notes.push(`Not proposed: ${preview.title}. ${describeError(error)}`);
+    }
+  }
+  return notes;
+}
+
+/** Lets other agents answer in parallel, inside this run's reach and budget. */
+export async function delegate(parent: Working, questions: Question[], ask: Ask): Promise<string> {
+  if (questions.length === 0) return directory(parent);
+  const { core, run, limits } = parent;
+  const { reach } = await standingOf(core, run);
+  const within = { namespaces: reach.namespaces === '*' ? null : reach.namespaces, labelSelector: reach.labelSelector };
+  const share = shareOf(parent, questions.length);
+
+  const answered = await Promise.all(
+    questions.map(async ({ agent, question }) => {
+      const conversationId = newId('aside');
+      const child: Working = {
+        ...parent,
+        run: { ...run, ...within, agent, conversationId, prompt: question },
+        emit: relay(parent, agent, conversationId),
+        draft: [],
+        used: { tokens: 0, toolCalls: 0 },
+        limits: share && { ...share },
+        askedBy: parent,
+        delegate: undefined,
+      };
+      const { text } = await ask(child).catch((error: unknown) => ({
+        text: `Could not answer: ${describeError(error)}`,
+      }));
+      for (const table of [messages, segments])
+        await core.db.delete(table).where(eq(table.conversationId, conversationId));
+      return { child, text };
+    }),
+  );
+
+  const sections: string[] = [];
+  for (const { child, text } of answered) {
+    if (limits) limits.toolCalls = Math.max(0, limits.toolCalls - child.used.toolCalls);
+    if (limits?.tokensPerRun) limits.tokensPerRun = Math.max(1, limits.tokensPerRun - child.used.tokens);
+    const cut = clip(text, MAX_ANSWER_CHARS);
+    const unclosed = (cut.match(/^```/gm)?.length ?? 0) % 2 === 1 ? '\n```' : '';
+    sections.push([`## ${child.run.agent}`, cut + unclosed, ...(await adopt(parent, child))].join('\n\n'));
+  }
+  return sections.join('\n\n');
+}
