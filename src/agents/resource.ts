@@ -1,9 +1,9 @@
 import { Document, visit } from 'yaml';
 import { type Agent, type AgentSpec, API_VERSION, agentResourceSchema } from '../domain/agent.ts';
-import { Refusal } from '../domain/errors.ts';
+import { describeError, Refusal } from '../domain/errors.ts';
 import { escapeCharacter } from '../domain/text.ts';
 import { invalid, validate } from '../domain/validate.ts';
-import { parseYaml } from '../domain/yaml.ts';
+import { parseYaml, type YamlDocument } from '../domain/yaml.ts';
 
 export interface AgentDocument {
   name?: string;
@@ -22,8 +22,19 @@ function withLines(error: unknown, lineOf: (path: string[]) => number, prefix: s
   );
 }
 
+/** YAML copied from a chat or a web page comes in a code fence, or with no-break spaces that look like its own. */
+function parsePasted(yaml: string): YamlDocument[] {
+  try {
+    return parseYaml(yaml.replace(/^```\w*$/gm, ''));
+  } catch (error) {
+    const line = yaml.split('\n').findIndex((text) => /^[ -]*(\w+:)?\u00a0/.test(text)) + 1;
+    if (!line) throw error;
+    throw new Refusal('invalid', `${describeError(error)} Line ${line} has a no-break space; type an ordinary one.`);
+  }
+}
+
 export function parseAgents(yaml: string): AgentDocument[] {
-  const documents = parseYaml(yaml);
+  const documents = parsePasted(yaml);
   if (documents.length === 0) throw new Refusal('invalid', 'The YAML is empty. Give at least one Agent.');
   return documents.map(({ value, lineOf }) => {
     try {

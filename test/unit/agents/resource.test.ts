@@ -5,7 +5,30 @@ import { agentYaml, parseAgents } from '../../../src/agents/resource.ts';
 import { agentSpecSchema } from '../../../src/domain/agent.ts';
 
 const AWKWARD = [
-  ...['“', '”', '‘', '’', '"', "'", '\\', '#', ': ', '- ', '---', '...', '|', '>', '*', '&', '!', '%', '{', '[', '<<'],
+  ...[
+    '“',
+    '”',
+    '‘',
+    '’',
+    '"',
+    "'",
+    '\\',
+    '#',
+    ': ',
+    '- ',
+    '---',
+    '...',
+    '|',
+    '>',
+    '*',
+    '&',
+    '!',
+    '%',
+    '{',
+    '[',
+    '<<',
+    '```',
+  ],
   ...['\n', '\n\n', '\r\n', '\t', ' ', '  ', '\u00a0', '\ufeff', '\u2028', '\u0085', '\u202e', '\x1b', '\x7f', '😀'],
   ...['0644', '0o17', '1e3', '.inf', 'null', '~', 'yes', 'no', '09:00', '2027-01-01', 'word', 'long text '.repeat(5)],
 ];
@@ -54,4 +77,10 @@ it('names the line of each wrong field, in whichever document it is', () => {
   const wrong = `${head}---\n${head}  budgets:\n    iterations: 99\n  scoep:\n    namespaces: [shop]\n`;
   expect(() => parseAgents(wrong)).toThrow(/spec\.budgets\.iterations: .* \(line 13\)/);
   expect(() => parseAgents(wrong)).toThrow('spec.scoep: Unknown field (line 14)');
+});
+
+it('takes YAML in a code fence, and points at a no-break space', () => {
+  const yaml = agentYaml({ name: 'a', spec: agentSpecSchema.parse({ displayName: 'A', instruction: '```\nls\n```' }) });
+  expect(parseAgents(`\`\`\`yaml\r\n${yaml}\`\`\`\r\n`)[0].spec).toEqual(parseAgents(yaml)[0].spec);
+  expect(() => parseAgents(yaml.replace('kind: ', 'kind:\u00a0'))).toThrow('Line 2 has a no-break space');
 });
