@@ -43,6 +43,12 @@ export function addLocalCommands(program: Command): void {
     .action(async () => (await import('./start.ts')).start());
 
   program
+    .command('demo')
+    .description('try everything on this machine, with a sandbox cluster and a stand-in for Slack')
+    .option('--port <port>', 'the port of the demo page', wholeNumber(0, 65_535))
+    .action(async (options) => (await import('./demo.ts')).demo(options));
+
+  program
     .command('scan')
     .description("run the detectors once against the kubeconfig's cluster")
     .option('-n, --namespace <name>', 'one namespace instead of all')
