@@ -78,8 +78,9 @@ it('shows a proposal, and approves it only with a named token', async () => {
   const namespace = await freshNamespace();
   await apply(namespace, deployment('web'));
   const input = { namespace, kind: 'Deployment', name: 'web', replicas: 3, reason: 'Load.' };
-  let asked = 0;
-  app.model.respond(() => (asked++ ? { text: 'Proposed.' } : { tools: [{ name: 'scale_workload', input }] }));
+  app.model.respond(({ body }) =>
+    body.messages.length > 1 ? { text: 'Proposed.' } : { tools: [{ name: 'scale_workload', input }] },
+  );
   await cli.run(['agent', 'run', 'assistant', 'Scale web']);
   const [label] = /^\w+@1/m.exec((await cli.run(['approvals'])).stdout);
   expect((await cli.run(['approvals', 'show', label])).stdout).toContain('+  replicas: 3');

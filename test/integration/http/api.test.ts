@@ -1,6 +1,7 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { SETTING_KINDS } from '../../../src/domain/settings.ts';
 import { followRun } from '../../../src/http/follow-run.ts';
+import { KEEP_ALIVE_MS } from '../../../src/http/stream-protocol.ts';
 import { USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { API_TOKEN, startTestApp, type TestApp } from '../../support/app.ts';
 import { apply, freshNamespace, getObject, writesBy } from '../../support/cluster.ts';
@@ -45,8 +46,9 @@ async function finished(prompt: string) {
 
 /** Has the model make these calls, then answer. */
 function calling(...tools: { name: string; input: object }[]) {
-  let asked = 0;
-  app.model.respond(() => (asked++ ? { text: 'All done.' } : { thinking: 'Look first.', tools }));
+  app.model.respond(({ body }) =>
+    body.messages.length > 1 ? { text: 'All done.' } : { thinking: 'Look first.', tools },
+  );
 }
 
 describe('tokens', () => {
@@ -208,6 +210,30 @@ describe('runs', () => {
     await following;
     expect(seen.at(-1).payload.answer).toBe('Second try.');
     expect(seen).toEqual(eventsIn((await shared('GET', `/runs/${id}/stream`)).text).map(({ id, ...event }) => event));
+  });
+
+  it('keeps a quiet stream alive, and ends it once its token is revoked', async () => {
+    const { hold, release } = held();
+    app.model.respond(() => ({ text: 'Working.', hold }));
+    const id = await start('Take your time');
+    const headers = { authorization: `Bearer ${await namedToken(app, USERS.viewer, 'watcher')}` };
+    const { body } = await fetch(`${app.url}/api/v1/runs/${id}/stream`, { headers });
+    let text = '';
+    const reading = (async () => {
+      for await (const chunk of body.pipeThrough(new TextDecoderStream())) text += chunk;
+    })();
+    const later = async () => {
+      vi.setSystemTime(Date.now() + KEEP_ALIVE_MS);
+      await app.core.signals.send(app.core.db, 'run', id);
+    };
+    await later();
+    await expect.poll(() => text).toContain(': keep-alive');
+    await viewer('DELETE', '/tokens/watcher');
+    await later();
+    await reading;
+    vi.useRealTimers();
+    release();
+    expect(text).not.toContain('"done"');
   });
 
   it('stops', async () => {
