@@ -4,13 +4,16 @@ import { parseSelector } from '../cluster/selector.ts';
 import { type AgentSpec, agentSpecSchema } from '../domain/agent.ts';
 import { type FieldProblem, Refusal } from '../domain/errors.ts';
 import { parseMatcher } from '../domain/matchers.ts';
-import { DEFAULT_MODEL } from '../domain/settings.ts';
+import { DEFAULT_MODEL, type Settings } from '../domain/settings.ts';
 import { didYouMean } from '../domain/suggest.ts';
+import { type RemoteServer, type ServerUse, secretNamesOf } from '../domain/tool-server.ts';
 import { cronOf } from '../domain/trigger.ts';
 import { invalid, validate } from '../domain/validate.ts';
 import { nextRun } from '../store/cron.ts';
+import { serverProblems } from '../tools/mcp/resource.ts';
 import { chosenClusters } from './clusters.ts';
 import type { Core } from './core.ts';
+import { configuredServers, storedState } from './tool-servers.ts';
 
 export function requireKnown(what: string, name: string | undefined, known: string[]): void {
   if (name === undefined || known.includes(name)) return;
@@ -47,6 +50,40 @@ function checkTool({ tools }: Core, spec: AgentSpec, { name, approval }: AgentSp
   }
 }
 
+export function toolServerProblems(core: Core, settings: Settings, name: string, server: RemoteServer): FieldProblem[] {
+  if (core.toolServers.declared.has(name)) {
+    return [
+      { path: '', message: `"${name}" is declared in the config file. Change it there, or choose another name.` },
+    ];
+  }
+  const modelKeys = [...settings.model.values()].map(({ apiKeyEnv }) => apiKeyEnv);
+  const borrowed = secretNamesOf(server)
+    .filter(([, variable]) => modelKeys.includes(variable))
+    .map(([path, variable]) => ({
+      path,
+      message: `${variable} is a model's key. Give the server a variable of its own.`,
+    }));
+  return [...borrowed, ...serverProblems(server, core.env)];
+}
+
+async function checkServerUse(core: Core, settings: Settings, spec: AgentSpec, use: ServerUse): Promise<void> {
+  const servers = configuredServers(core, settings);
+  requireKnown('tool server', use.name, [...servers.keys()]);
+  const names = use.tools.map(({ name }) => name);
+  const twice = names.toSorted().find((name, index, all) => name === all[index + 1]);
+  if (twice || spec.toolServers?.some((other) => other !== use && other.name === use.name)) {
+    throw new Refusal('invalid', `${twice ?? use.name} is listed twice. Keep one entry.`);
+  }
+  // A mistyped Block would leave the tool usable. Other names may be of tools that come and go.
+  const server = servers.get(use.name);
+  const known = ((server && (await storedState(core.db, use.name, server)))?.tools ?? []).map(({ name }) => name);
+  const unlisted = known.filter((name) => !names.includes(name));
+  for (const { name, grant } of use.tools) {
+    const hint = grant === 'block' && !known.includes(name) && didYouMean(name, unlisted);
+    if (hint) throw new Refusal('invalid', `${use.name} has no tool "${name}" to block.${hint}`);
+  }
+}
+
 /** The spec with its defaults, once its form is right and everything it names exists. */
 export async function checkSpec(core: Core, input: unknown): Promise<AgentSpec> {
   const spec = validate(agentSpecSchema, input);
@@ -55,7 +92,7 @@ export async function checkSpec(core: Core, input: unknown): Promise<AgentSpec> 
   type Check = Parameters<typeof checkFields>[0][number];
 
   const hasTool = (): void => {
-    if (spec.tools.length === 0) throw new Refusal('invalid', 'Allow at least one tool.');
+    if (spec.tools.length === 0 && !spec.toolServers?.length) throw new Refusal('invalid', 'Allow at least one tool.');
   };
   const channelIsUsable = async (): Promise<void> => {
     const facts = channel && (await core.directory?.channel(channel));
@@ -67,6 +104,9 @@ export async function checkSpec(core: Core, input: unknown): Promise<AgentSpec> 
   await checkFields([
     ['tools', hasTool],
     ...spec.tools.map((tool, index): Check => [`tools.${index}`, (): void => checkTool(core, spec, tool)]),
+    ...(spec.toolServers ?? []).map(
+      (use, index): Check => [`toolServers.${index}`, (): Promise<void> => checkServerUse(core, settings, spec, use)],
+    ),
     ['model', (): void => requireKnown('model', spec.model, [...new Set([DEFAULT_MODEL, ...settings.model.keys()])])],
     ['channel', channelIsUsable],
     ...scope.clusters.map(

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { and, eq, sql } from 'drizzle-orm';
+import { and, eq, inArray, sql } from 'drizzle-orm';
 import { record } from '../access/audit.ts';
 import { type Access, NeedsAdmin } from '../access/roles.ts';
 import { type Agent, type AgentSpec, agentSpecSchema, BUILT_IN_AGENT } from '../domain/agent.ts';
 import { Refusal } from '../domain/errors.ts';
 import { toResourceName } from '../domain/names.ts';
+import { grantIn } from '../domain/tool-server.ts';
 import { invalid } from '../domain/validate.ts';
 import type { Database } from '../store/contract.ts';
-import { agents, agentVersions } from '../store/schema.ts';
+import { agents, agentVersions, grantPins } from '../store/schema.ts';
 import { automaticWrites } from './approval-modes.ts';
 import { checkSpec } from './check.ts';
 import type { Core } from './core.ts';
@@ -29,7 +30,12 @@ function isAdminInSlack(access: Access): boolean {
   return access.admin && access.actor.via === 'slack';
 }
 
-function inTurn<T>(core: Core, work: (tx: Database) => Promise<T>): Promise<T> {
+export function requireAdminInSlack(access: Access): void {
+  if (!isAdminInSlack(access)) throw new NeedsAdmin('Only an admin, in Slack, can decide what runs without approval.');
+}
+
+/** One edit of the agents at a time. */
+export function inTurn<T>(core: Core, work: (tx: Database) => Promise<T>): Promise<T> {
   return core.db.transaction(async (tx) => {
     await tx.execute(sql`lock table ${agents} in exclusive mode`);
     return work(tx);
@@ -37,16 +43,27 @@ function inTurn<T>(core: Core, work: (tx: Database) => Promise<T>): Promise<T> {
 }
 
 /** A confirmation covers the agent as the admin saw it, so a token's edit to what it does voids it. */
+function keepsConfirmations(access: Access, before: Agent | undefined, spec: AgentSpec): boolean {
+  const behaviour = ({ displayName, description, icon, enabled, ...rest }: AgentSpec): object => rest;
+  return isAdminInSlack(access) || (!!before && isDeepStrictEqual(behaviour(before.spec), behaviour(spec)));
+}
+
+/** Leaves only the pins of grants that `spec` still asks for. */
+async function dropPins(tx: Database, name: string, spec: AgentSpec | undefined): Promise<void> {
+  const pins = await tx.select().from(grantPins).where(eq(grantPins.agent, name));
+  const dropped = pins
+    .filter((pin) => !spec?.toolServers?.some((use) => use.name === pin.server && grantIn(use, pin.tool) === pin.grant))
+    .map(({ id }) => id);
+  if (dropped.length > 0) await tx.delete(grantPins).where(inArray(grantPins.id, dropped));
+}
+
 function confirmationsAfter(
   core: Core,
   access: Access,
   before: Agent | undefined,
   spec: AgentSpec,
 ): Agent['automatic'] {
-  const behaviour = ({ displayName, description, icon, enabled, ...rest }: AgentSpec): object => rest;
-  if (!isAdminInSlack(access)) {
-    return before && isDeepStrictEqual(behaviour(before.spec), behaviour(spec)) ? before.automatic : {};
-  }
+  if (!isAdminInSlack(access)) return before && keepsConfirmations(access, before, spec) ? before.automatic : {};
   const askedBefore = before ? automaticWrites(before.spec, core.tools) : [];
   return Object.fromEntries(
     automaticWrites(spec, core.tools).flatMap((tool) => {
@@ -56,7 +73,8 @@ function confirmationsAfter(
   );
 }
 
-async function store(core: Core, tx: Database, access: Access, name: string, edited: AgentSpec): Promise<Saved> {
+/** Saves a spec that has been checked. Call it within `inTurn`. */
+export async function store(core: Core, tx: Database, access: Access, name: string, edited: AgentSpec): Promise<Saved> {
   const before = await findAgent(tx, name);
   const spec: AgentSpec = JSON.parse(JSON.stringify(edited));
   if (before?.version && isDeepStrictEqual(before.spec, spec)) return { agent: before, result: 'unchanged' };
@@ -64,6 +82,7 @@ async function store(core: Core, tx: Database, access: Access, name: string, edi
   const agent = { name, spec, version, automatic: confirmationsAfter(core, access, before, spec) };
   const result = version === 1 ? 'created' : 'updated';
   await tx.insert(agents).values(agent).onConflictDoUpdate({ target: agents.name, set: agent });
+  await dropPins(tx, name, keepsConfirmations(access, before, spec) ? spec : undefined);
   await tx.insert(agentVersions).values({ name, version, spec });
   await record(tx, access.actor, {
     action: `agent.${result}`,
@@ -153,7 +172,7 @@ export function setEnabled(core: Core, access: Access, name: string, enabled: bo
 
 /** Lets the writes that this version of the agent asks for run without approval. */
 export async function confirmAutomatic(core: Core, access: Access, name: string, version: number): Promise<void> {
-  if (!isAdminInSlack(access)) throw new NeedsAdmin('Only an admin, in Slack, can make a write automatic.');
+  requireAdminInSlack(access);
   await inTurn(core, async (tx) => {
     const agent = await requireAgent(tx, name);
     if (agent.version !== version)

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { budgetsSchema } from './model.ts';
 import { clusterNameSchema, nameSchema, namespaceSchema } from './names.ts';
+import { serverUseSchema } from './tool-server.ts';
 import { triggerSchema } from './trigger.ts';
 
 export const API_VERSION = 'countersign.dev/v1alpha1';
@@ -58,6 +59,8 @@ export const agentSpecSchema = z.strictObject({
   model: nameSchema.optional(),
   scope: scopeSchema.default({ clusters: [] }),
   tools: z.array(allowedToolSchema).max(100).default([]),
+  /** The MCP servers it may use, and its grants for their tools. */
+  toolServers: z.array(serverUseSchema).max(20).optional(),
   budgets: budgetsSchema.partial().default({}),
   triggers: z.array(triggerSchema).max(20).default([]),
 });

@@ -80,8 +80,9 @@ export const toolServerSchema = z
   })
   .refine(
     ({ bearerTokenEnv, oauth, headersEnv = {} }) =>
-      [bearerTokenEnv, oauth, ...Object.keys(headersEnv).filter((name) => /^authorization$/i.test(name))].filter(Boolean)
-        .length < 2,
+      [bearerTokenEnv, oauth, ...Object.keys(headersEnv).filter((name) => /^authorization$/i.test(name))].filter(
+        Boolean,
+      ).length < 2,
     { path: ['bearerTokenEnv'], error: 'Choose one of a bearer token, OAuth and an Authorization header' },
   );
 export type RemoteServer = z.infer<typeof toolServerSchema>;

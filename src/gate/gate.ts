@@ -8,9 +8,12 @@ import { didYouMean } from '../domain/suggest.ts';
 import { clip } from '../domain/text.ts';
 import { validate } from '../domain/validate.ts';
 import type { Previewed, Tool, ToolContext, Writer, WriteTool } from '../tools/contract.ts';
+import { isServerTool } from '../tools/mcp/offer.ts';
 import { toolContext } from './context.ts';
 import { deferredRead } from './deferred-read.ts';
 import { enforcePolicy, NO_RULES, type WriteRules, writeRules } from './policy.ts';
+import { clearServerCall } from './server-calls.ts';
+import { serverWriter } from './server-writer.ts';
 import { type Caller, type Standing, standingOf } from './standing.ts';
 
 const MAX_REASON_CHARS = 500;
@@ -94,9 +97,10 @@ export function observerOf(
   frozen: Frozen,
   signal = AbortSignal.timeout(UNATTENDED_MS),
 ): Pick<Cleared, 'writer' | 'context'> {
+  const context = toolContext(core, caller, { namespaces: caller.namespaces ?? '*' }, signal);
+  if (frozen.tools.some(isServerTool)) return { writer: serverWriter(core), context };
   const tool = core.tools.find(({ name }) => name === frozen.tools[0]);
   if (!tool) throw new Refusal('not_found', `This release has no tool named ${frozen.tools[0]}.`);
-  const context = toolContext(core, caller, { namespaces: caller.namespaces ?? '*' }, signal);
   return { writer: asWrite(tool).writer, context };
 }
 
@@ -121,20 +125,25 @@ export async function passGate(
   const { agent, settings } = standing;
   const context = toolContext(core, caller, standing.reach, signal);
   const names = 'tools' in call ? call.tools : [call.tool];
+  const given = 'tools' in call ? undefined : call.input.reason;
+  const reason = typeof given === 'string' ? clip(redact(given.trim()), MAX_REASON_CHARS) : '';
+  if (names.some(isServerTool)) {
+    const passed = await clearServerCall(core, caller, standing, call, context);
+    return typeof passed === 'string' ? passed : { ...passed, reason };
+  }
+
   const tools = names.map((name) => allowedTool(core, standing, name));
   const [tool] = tools as [Tool];
   const automatic = tools.every((each) => approvalMode(agent, each) === 'automatic');
 
   let request: unknown;
-  let reason = '';
   if ('tools' in call) {
     request = call.request;
   } else {
-    const { reason: given, ...rest } = call.input;
+    const { reason: _, ...rest } = call.input;
     const input = validate(tool.input, rest);
     if (tool.access === 'read' && automatic) return redact(await tool.run(input, context));
     request = await asWrite(tool).plan(input, context);
-    reason = typeof given === 'string' ? clip(redact(given.trim()), MAX_REASON_CHARS) : '';
   }
 
   const { writer } = asWrite(tool);

@@ -1,0 +1,96 @@
+import { and, eq, gt, gte, sql } from 'drizzle-orm';
+import { record } from '../access/audit.ts';
+import { accessOf } from '../access/roles.ts';
+import type { Core } from '../agents/core.ts';
+import type { Database } from '../store/contract.ts';
+import { audit, decisions, type GrantPin, grantPasses, grantPins, proposals, type Run, runs } from '../store/schema.ts';
+import type { ServerCall } from '../tools/mcp/contract.ts';
+import type { Caller } from './standing.ts';
+
+export const PASS_MINUTES = 30;
+export const PASS_CALLS = 20;
+
+const CALLED = 'tool.called_by_grant';
+
+export async function findPin(
+  db: Database,
+  agent: string,
+  { server, tool }: ServerCall,
+): Promise<GrantPin | undefined> {
+  const its = and(eq(grantPins.server, server), eq(grantPins.tool, tool), eq(grantPins.agent, agent));
+  return (await db.select().from(grantPins).where(its))[0];
+}
+
+/** Opens the conversation's pass, in the name of whoever approved the call that is being applied. */
+export async function openPass(db: Database, runId: string, pinId: string): Promise<void> {
+  const [approval] = await db
+    .select({ approver: decisions.person, conversationId: runs.conversationId, pinId: grantPins.id })
+    .from(proposals)
+    .innerJoin(runs, eq(runs.id, proposals.runId))
+    .innerJoin(decisions, and(eq(decisions.proposalId, proposals.id), eq(decisions.revision, proposals.revision)))
+    .innerJoin(grantPins, eq(grantPins.id, pinId))
+    .where(and(eq(proposals.runId, runId), eq(proposals.status, 'applying'), eq(decisions.choice, 'approve')));
+  if (!approval) return;
+  const pass = { ...approval, callsLeft: PASS_CALLS, expiresAt: new Date(Date.now() + PASS_MINUTES * 60_000) };
+  await db
+    .insert(grantPasses)
+    .values(pass)
+    .onConflictDoUpdate({ target: [grantPasses.pinId, grantPasses.conversationId], set: pass });
+}
+
+/** Uses up one call of the conversation's pass. Gives its approver, who must still be one. */
+async function spendPass(core: Core, run: Run, pin: GrantPin): Promise<string | undefined> {
+  const [pass] = await core.db
+    .update(grantPasses)
+    .set({ callsLeft: sql`${grantPasses.callsLeft} - 1` })
+    .where(
+      and(
+        eq(grantPasses.pinId, pin.id),
+        eq(grantPasses.conversationId, run.conversationId),
+        gt(grantPasses.callsLeft, 0),
+        gt(grantPasses.expiresAt, new Date()),
+      ),
+    )
+    .returning();
+  const approver = pass && (await accessOf(core, { id: pass.approver, via: 'system' }));
+  return approver?.approve === '*' ? approver.actor.id : undefined;
+}
+
+/** A run that was cut off starts again, and would repeat what it had called. */
+export async function calledBeforeRestart(db: Database, runId: string, { server, tool }: ServerCall): Promise<boolean> {
+  const [call] = await db
+    .select({ id: audit.id })
+    .from(runs)
+    .innerJoin(
+      audit,
+      and(gte(audit.at, runs.createdAt), eq(audit.action, CALLED), eq(audit.subject, `${server}/${tool}`)),
+    )
+    .where(
+      and(
+        eq(runs.id, runId),
+        gt(runs.attempts, 1),
+        sql`${audit.detail}->>'run' = ${runs.id} and (${audit.detail}->>'attempt')::int < ${runs.attempts}`,
+      ),
+    )
+    .limit(1);
+  return !!call;
+}
+
+/** Whether the grant covers this call. If so it is counted and audited, before it is sent. */
+export async function claimGrant(core: Core, caller: Caller, pin: GrantPin, call: ServerCall): Promise<boolean> {
+  const [run] = await core.db.select().from(runs).where(eq(runs.id, caller.id));
+  const person = run && (pin.grant === 'allow' ? pin.admin : await spendPass(core, run, pin));
+  if (!run || !person) return false;
+  const { agent, asker, cluster } = caller;
+  await record(
+    core.db,
+    { id: person, via: 'system' },
+    {
+      action: CALLED,
+      subject: `${call.server}/${call.tool}`,
+      cluster,
+      detail: { run: run.id, attempt: run.attempts, agent, asker, grant: pin.grant, arguments: call.arguments },
+    },
+  );
+  return true;
+}
