@@ -273,7 +273,7 @@ describe.concurrent('verifying', () => {
       ...web(namespace, 'hpa'),
       patch: { spec: { maxReplicas: 9 } },
     });
-    expect(preview.warnings).toEqual([expect.stringContaining('Argo CD')]);
+    expect(preview.warnings[0]).toContain('Argo CD');
     expect((await look()).state).toBe('done');
     await api(
       'PATCH',

@@ -73,7 +73,7 @@ function checkExpectations(request: ChangeRequest, live: KubeObject, before: Kub
   if ('uid' in request && request.uid !== live.metadata.uid) {
     throw new Refusal(
       'conflict',
-      `${name} has been replaced by another object of that name, so there is nothing to undo.`,
+      `${name} has been replaced by another object of that name, so this no longer applies.`,
     );
   }
   if (request.verb === 'delete' && live.metadata.deletionTimestamp) {
@@ -85,7 +85,7 @@ function checkExpectations(request: ChangeRequest, live: KubeObject, before: Kub
     const fields = moved.map(({ path }) => describePath(path)).join(', ');
     throw new Refusal(
       'conflict',
-      `${name} has been changed again since (${fields}), and an undo would overwrite that. Propose a new change instead.`,
+      `${name} has been changed again since (${fields}), and this would overwrite that. Propose a new change instead.`,
     );
   }
 }

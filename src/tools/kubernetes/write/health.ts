@@ -5,7 +5,7 @@ import type { Verdict } from '../../../domain/change.ts';
 import type { KubeObject, Typed, Wire } from '../../../domain/kube.ts';
 import { plural } from '../../../domain/text.ts';
 import { field } from './fields.ts';
-import { builtInKind, listAll } from './request.ts';
+import { builtInKind, describeAddress, listAll } from './request.ts';
 import { isOwnedBy, listSelected, revisionsOf } from './revisions.ts';
 
 type Condition = Wire<V1DeploymentCondition>;
@@ -44,6 +44,12 @@ export async function healthOf(
     default:
       return IN_EFFECT;
   }
+}
+
+/** For one of the several objects that a change affects. */
+export async function namedHealthOf(cluster: ClusterView, address: Address, live: KubeObject): Promise<Verdict> {
+  const { state, detail } = await healthOf(cluster, address, live);
+  return { state, detail: `${describeAddress(address)}: ${detail}` };
 }
 
 function conditionOf(object: KubeObject, type: string): Condition | undefined {

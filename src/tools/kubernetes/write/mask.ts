@@ -4,7 +4,7 @@ import { field, isMap, missingFrom, scalarsOf, valueAt } from './fields.ts';
 
 const CHANGED = ' (changed)';
 /** Shorter values are words and numbers that any message may hold by chance. */
-const MIN_SCRUBBED_LENGTH = 4;
+export const MIN_SCRUBBED_LENGTH = 4;
 
 /** Masked copies of an object's two states, in which a masked value that changes still differs. */
 export function maskStates<After extends KubeObject | undefined>(
@@ -29,7 +29,7 @@ export function maskStates<After extends KubeObject | undefined>(
   ];
 }
 
-function secretValuesOf(object: KubeObject | undefined): unknown[] {
+export function secretValuesOf(object: KubeObject | undefined): unknown[] {
   return object?.kind === 'Secret' ? scalarsOf([field(object, 'data'), field(object, 'stringData')]) : [];
 }
 
@@ -85,7 +85,7 @@ export function containsMask(body: unknown): boolean {
 }
 
 /** Keeps the keys and hides every value. */
-function maskValues(value: unknown): unknown {
+export function maskValues(value: unknown): unknown {
   if (!isMap(value)) return value === null ? null : MASK;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, maskValues(item)]));
 }

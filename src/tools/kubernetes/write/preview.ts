@@ -1,8 +1,12 @@
 import { createHash } from 'node:crypto';
+import type { Address } from '../../../cluster/contract.ts';
 import { Refusal } from '../../../domain/errors.ts';
+import type { KubeObject } from '../../../domain/kube.ts';
 import { redact } from '../../../domain/redact.ts';
 import { clip, plural } from '../../../domain/text.ts';
 import type { Previewed, ToolContext } from '../../contract.ts';
+import { adviceFor } from '../gitops/advice.ts';
+import { COMMIT_NOTE, commitFor } from '../gitops/commit.ts';
 import { deletionStakes } from './casualties.ts';
 import { editStakes, type Stakes } from './danger.ts';
 import { dryRun, fieldsTakenOver } from './dry-run.ts';
@@ -12,7 +16,7 @@ import { briefCreation, briefEdit, hunksOf, unifiedDiff } from './render.ts';
 import { type Basis, builtInKind, type ChangeRequest, describeAddress } from './request.ts';
 import { warningsFor } from './warnings.ts';
 
-const MAX_CASUALTIES = 40;
+const MAX_NOTES = 40;
 const MAX_NOTE_LENGTH = 600;
 
 export async function preview(request: ChangeRequest, { cluster }: ToolContext): Promise<Previewed<Basis>> {
@@ -24,19 +28,20 @@ export async function preview(request: ChangeRequest, { cluster }: ToolContext):
   const changes = diffFields(before, after);
   if (changes.length === 0) throw new Refusal('invalid', `This would change nothing: ${name} is already as asked.`);
 
-  const [stakes, warnings] = await Promise.all([
+  const restarts = request.verb === 'patch' && request.intent === 'restart';
+  const [stakes, warnings, advice] = await Promise.all([
     live && !after
       ? deletionStakes(cluster, address, live)
       : fieldsTakenOver(cluster, request, basis).then((taken) => editStakes(request, run, taken)),
     warningsFor(cluster, address, run),
+    live && !restarts ? adviceFor(cluster, live) : undefined,
   ]);
   const [shownBefore, shownAfter] = maskStates(before, after);
   const brief = (): string[] => {
     if (request.verb === 'create') return briefCreation(maskStates(undefined, request.body)[1]);
     return request.verb === 'delete' ? [`- ${name}`] : briefEdit(shownBefore, shownAfter);
   };
-  const note = (text: string): string => clip(redact(text), MAX_NOTE_LENGTH);
-  const unlisted = stakes.casualties.length - MAX_CASUALTIES;
+  const commit = advice && shownBefore && !request.temporary ? commitFor(address, shownBefore, shownAfter) : '';
   return {
     basis,
     fingerprint: fingerprintOf(`${cluster.name} ${name}`, basis, changes, stakes),
@@ -44,14 +49,17 @@ export async function preview(request: ChangeRequest, { cluster }: ToolContext):
       title: request.title,
       target: { cluster: cluster.name, kind: address.type.kind, namespace: address.namespace, name: address.name },
       changes: brief(),
-      diff: unifiedDiff(name, shownBefore, shownAfter),
-      warnings: [...new Set([...serverWarnings, ...warnings])].map(note),
+      diff: unifiedDiff(name, shownBefore, shownAfter) + commit,
+      warnings: asNotes([
+        ...serverWarnings,
+        ...warnings,
+        ...(advice?.warnings ?? []),
+        ...(commit ? [COMMIT_NOTE] : []),
+      ]),
       danger: stakes.danger,
-      casualties: [
-        ...stakes.casualties.slice(0, MAX_CASUALTIES).map(note),
-        ...(unlisted > 0 ? [`… and ${plural(unlisted, 'more line')}`] : []),
-      ],
-      privileged: isPrivileged(request, basis),
+      casualties: asNotes(stakes.casualties),
+      privileged: isPrivileged(address, after ?? before),
+      offers: advice?.offers,
     },
   };
 }
@@ -63,12 +71,24 @@ function fingerprintOf(target: string, { uid, before, after }: Basis, changes: F
   // Any edit to a pod template rolls out all of it, so someone else's release in between is another change.
   const rollsOut = paths.some(([first, second]) => first === 'spec' && second === 'template');
   const template = rollsOut ? field(after, 'spec.template') : null;
-  const identity = [target, uid, paths, shownLines, template, stakes.danger, stakes.identity];
+  return digestOf([target, uid, paths, shownLines, template, stakes.danger, stakes.identity]);
+}
+
+export function digestOf(identity: unknown): string {
   return createHash('sha256').update(JSON.stringify(identity)).digest('hex');
 }
 
-function isPrivileged({ address }: ChangeRequest, { before, after }: Basis): boolean {
-  const isToken =
-    builtInKind(address) === 'Secret' && field(after ?? before, 'type') === 'kubernetes.io/service-account-token';
+/** Warnings or casualties as a card can hold them: masked, bounded and without repeats. */
+export function asNotes(lines: string[]): string[] {
+  const distinct = [...new Set(lines)];
+  const unlisted = distinct.length - MAX_NOTES;
+  return [
+    ...distinct.slice(0, MAX_NOTES).map((text) => clip(redact(text), MAX_NOTE_LENGTH)),
+    ...(unlisted > 0 ? [`… and ${plural(unlisted, 'more line')}`] : []),
+  ];
+}
+
+export function isPrivileged(address: Address, object: KubeObject | undefined): boolean {
+  const isToken = builtInKind(address) === 'Secret' && field(object, 'type') === 'kubernetes.io/service-account-token';
   return isToken || !address.type.namespaced || address.type.apiVersion.startsWith('rbac.authorization.k8s.io/');
 }

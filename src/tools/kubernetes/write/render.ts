@@ -10,7 +10,7 @@ const MAX_EDITS = 1000;
 const MAX_BRIEF_LINES = 30;
 const MAX_BRIEF_WIDTH = 200;
 
-function toYaml(value: unknown): string {
+export function toYaml(value: unknown): string {
   return stringify(value, { lineWidth: 0, aliasDuplicateObjects: false });
 }
 
@@ -50,12 +50,15 @@ export function hunksOf(before?: KubeObject, after?: KubeObject): StructuredPatc
   return hunksOfText(text(before), text(after), CONTEXT_LINES);
 }
 
-export function unifiedDiff(name: string, before?: KubeObject, after?: KubeObject): string {
+export function unifiedDiff(name: string, before?: KubeObject, after?: KubeObject, origin = 'live'): string {
   const hunks = hunksOf(before, after).flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
     `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
     ...lines,
   ]);
-  const head = [`--- ${before ? `${name} (live)` : '/dev/null'}`, `+++ ${after ? `${name} (proposed)` : '/dev/null'}`];
+  const head = [
+    `--- ${before ? `${name} (${origin})` : '/dev/null'}`,
+    `+++ ${after ? `${name} (proposed)` : '/dev/null'}`,
+  ];
   return `${[...head, ...hunks].join('\n')}\n`;
 }
 
@@ -97,7 +100,7 @@ function describeChange({ path, before, after }: FieldChange): { place: string; 
   };
 }
 
-function shorten(lines: string[]): string[] {
+export function shorten(lines: string[]): string[] {
   const shown = lines.slice(0, MAX_BRIEF_LINES).map((line) => clip(line, MAX_BRIEF_WIDTH));
   const more = lines.length - shown.length;
   return more > 0 ? [...shown, `  … ${plural(more, 'more line')} in the diff`] : shown;

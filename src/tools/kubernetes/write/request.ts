@@ -6,6 +6,8 @@ import type { FieldChange } from './fields.ts';
 interface Addressed {
   address: Address;
   title: string;
+  /** Meant to be taken back, so there is nothing to commit to Git. */
+  temporary?: boolean;
 }
 
 export interface CreateRequest extends Addressed {

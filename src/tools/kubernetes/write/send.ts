@@ -14,7 +14,7 @@ const REFUSAL_CODES: Record<number, RefusalCode> = {
   409: 'conflict',
 };
 /** Before its reason, the API server may quote a whole object, live values included: as text, JSON or a Go value. */
-const QUOTED_OBJECT = /Invalid value: (?:"(?:\{|\[|map\[)(?:[^"\\]|\\.)*"|[\w.&]*[{[].*?[}\]]): /g;
+export const QUOTED_OBJECT = /Invalid value: (?:"(?:\{|\[|map\[)(?:[^"\\]|\\.)*"|[\w.&]*[{[].*?[}\]]): /g;
 
 /** The API server said no, so nothing was written. */
 export class Rejected extends Refusal {

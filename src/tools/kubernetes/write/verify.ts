@@ -7,14 +7,25 @@ import { clip } from '../../../domain/text.ts';
 import type { ToolContext } from '../../contract.ts';
 import { describeFinalizers } from './dry-run.ts';
 import { describePath, diffFields, type FieldChange, field, holds, leavesOf, valueAt } from './fields.ts';
-import { healthOf } from './health.ts';
+import { healthOf, namedHealthOf } from './health.ts';
 import { managersOf } from './managers.ts';
 import { addressOf, type Basis, builtInKind, type ChangeRequest, describeAddress, type Receipt } from './request.ts';
 
 const MAX_DETAIL = 500;
 
-export async function verify(request: ChangeRequest, receipt: Receipt, { cluster }: ToolContext): Promise<Verdict> {
-  const { state, detail } = await look(cluster, request, receipt).catch(
+export function verify(request: ChangeRequest, receipt: Receipt, { cluster }: ToolContext): Promise<Verdict> {
+  return asVerdict(look(cluster, request, receipt));
+}
+
+/** The least good of several objects' verdicts. Undefined if all are well. */
+export function worstOf(verdicts: Verdict[]): Verdict | undefined {
+  const states = ['reverted', 'not_recovered', 'unchecked', 'waiting'];
+  return states.flatMap((state) => verdicts.filter((verdict) => verdict.state === state))[0];
+}
+
+/** A look as it may be shown. One that failed is `unchecked`. */
+export async function asVerdict(looking: Promise<Verdict>): Promise<Verdict> {
+  const { state, detail } = await looking.catch(
     (error): Verdict => ({ state: 'unchecked', detail: `Could not check: ${describeError(error)}` }),
   );
   return { state, detail: clip(redact(detail), MAX_DETAIL) };
@@ -67,16 +78,13 @@ async function lookAtDeletion(
   if (live && live.metadata.uid === uid)
     return { state: 'waiting', detail: `${name} is terminating${describeFinalizers(live)}` };
   const owner = builtInKind(address) === 'Pod' && before ? await workloadOf(cluster, before) : undefined;
-  if (owner) {
-    const { state, detail } = await healthOf(cluster, owner.address, owner.object);
-    return { state, detail: `${describeAddress(owner.address)}: ${detail}` };
-  }
+  if (owner) return namedHealthOf(cluster, owner.address, owner.object);
   if (!live) return { state: 'done', detail: `${name} is gone` };
   const creator = live.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager;
   return { state: 'reverted', detail: `${creator ?? 'Something'} has created ${name} again` };
 }
 
-async function workloadOf(
+export async function workloadOf(
   cluster: ClusterView,
   { metadata }: KubeObject,
 ): Promise<{ address: Address; object: KubeObject } | undefined> {

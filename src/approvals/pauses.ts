@@ -1,0 +1,74 @@
+import { and, desc, eq, sql } from 'drizzle-orm';
+import type { Core } from '../agents/core.ts';
+import { describeError } from '../domain/errors.ts';
+import { describeRef } from '../domain/kube.ts';
+import { plural } from '../domain/text.ts';
+import { observerOf } from '../gate/gate.ts';
+import { notify, touch } from '../store/outbox.ts';
+import { decisions, type Proposal, proposals } from '../store/schema.ts';
+import { PAUSE_TITLE } from '../tools/kubernetes/gitops/advice.ts';
+import { isPaused } from '../tools/kubernetes/gitops/syncer.ts';
+import type { RestoreRequest } from '../tools/kubernetes/write/request.ts';
+import { type PlacedRun, requireRun, unseal } from './proposal.ts';
+
+const HOUR_MS = 3_600_000;
+
+/** Says once an hour that a sync is still paused. Safe to call at any time, from any number of workers. */
+export async function remindOfPauses(core: Core, now = Date.now()): Promise<void> {
+  const open = await core.db
+    .select()
+    .from(proposals)
+    .where(
+      and(
+        eq(proposals.status, 'applied'),
+        eq(proposals.undoable, true),
+        sql`${proposals.preview}->>'title' = ${PAUSE_TITLE}`,
+      ),
+    )
+    .orderBy(desc(proposals.appliedAt));
+  await Promise.all(
+    open.map(async (pause) => {
+      try {
+        const run = await requireRun(core.db, pause.runId);
+        const isLatest = open.find(({ target }) => target === pause.target) === pause;
+        if (isLatest && (await stillHolds(core, run, pause))) await remind(core, run, pause, now);
+        else await close(core, pause);
+      } catch (error) {
+        core.log.warn({ proposal: pause.id, error: describeError(error) }, 'Could not check a paused sync');
+      }
+    }),
+  );
+}
+
+async function stillHolds(core: Core, run: PlacedRun, pause: Proposal): Promise<boolean> {
+  const stored = unseal(core, pause);
+  const { address, uid } = stored.request as RestoreRequest;
+  const live = await observerOf(core, run, stored).context.cluster.get(address);
+  return !!live && live.metadata.uid === uid && isPaused(live);
+}
+
+/** A pause that has ended has nothing left to undo, and a later one by someone else is not its doing. */
+function close(core: Core, { id, runId }: Proposal): Promise<void> {
+  return core.db.transaction(async (tx) => {
+    await tx.update(proposals).set({ undoable: false }).where(eq(proposals.id, id));
+    await touch(core, tx, 'batch', runId);
+  });
+}
+
+async function remind(core: Core, run: PlacedRun, pause: Proposal, now: number): Promise<void> {
+  const { id, revision, cluster, preview, appliedAt } = pause;
+  const hours = Math.floor((now - Number(appliedAt)) / HOUR_MS);
+  if (hours < 1) return;
+  await core.db.transaction(async (tx) => {
+    const approvers = await tx
+      .select({ person: decisions.person })
+      .from(decisions)
+      .where(and(eq(decisions.proposalId, id), eq(decisions.revision, revision)));
+    await notify(core, tx, {
+      id: `${id}:paused:${hours}`,
+      conversationId: run.conversationId,
+      text: `The sync of ${describeRef(preview.target)} on ${cluster} has been paused for ${plural(hours, 'hour')}. Commit the fix, then press Undo on the pause or ask me to resume it.`,
+      mentions: approvers.map(({ person }) => person),
+    });
+  });
+}

@@ -1,0 +1,95 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import { Refusal } from '../../domain/errors.ts';
+import type { Tool, WriteTool } from '../contract.ts';
+import { maskValues } from '../kubernetes/write/mask.ts';
+import { textSchema } from '../kubernetes/write/tool.ts';
+import { pinChart } from './chart.ts';
+import { checkValues, confinable, releaseShape } from './input.ts';
+import { type Helm, withHelm } from './program.ts';
+import { helmRead } from './read.ts';
+import { describeRelease, metadataOf, positionOf, requireHistory, upgradeBase } from './release.ts';
+import type { ChartChange, ChartRequest, HelmRequest } from './request.ts';
+import { renderOn, startingPoint } from './transition.ts';
+import { helmWriter } from './writer.ts';
+
+type Definition<Input> = Omit<WriteTool<Input, HelmRequest>, 'access' | 'writer' | 'permission'>;
+
+function helmTool<Input>(definition: Definition<Input>): WriteTool<Input, HelmRequest> {
+  const permission = "every verb on Secrets in the release's namespace, and on the kinds in its chart";
+  return { usable: confinable, ...definition, access: 'write', permission, writer: helmWriter };
+}
+
+const chartSchema = textSchema.describe('repository/name');
+const chartShape = { ...releaseShape, version: textSchema.optional(), values: z.looseObject({}).optional() };
+
+const hasRepository: Tool['usable'] = (settings, cluster, reach): boolean =>
+  settings.chartRepository.size > 0 && confinable(settings, cluster, reach);
+
+/** Only the chart knows which values end up in a Secret. */
+function withoutValues<Input extends { values?: object }>(input: Input): unknown {
+  return input.values ? { ...input, values: maskValues(input.values) } : input;
+}
+
+async function freeze(helm: Helm, planned: Omit<ChartChange, 'id'>): Promise<ChartRequest> {
+  const change = { ...planned, id: randomUUID() };
+  const { history, from } = await startingPoint(helm, change);
+  return { ...change, position: positionOf(history), rendering: await renderOn(helm, change, from) };
+}
+
+const helmInstall = helmTool({
+  name: 'helm_install',
+  description: 'Propose installing a Helm chart in an existing namespace.',
+  input: z.object({ ...chartShape, chart: chartSchema }),
+  usable: hasRepository,
+  maskInput: withoutValues,
+  plan: ({ chart, version, values = {}, ...release }, context) =>
+    withHelm(context, async (helm) =>
+      freeze(helm, {
+        action: 'install',
+        ...release,
+        values: checkValues(values),
+        chart: await pinChart(helm, chart, version),
+      }),
+    ),
+});
+
+const helmUpgrade = helmTool({
+  name: 'helm_upgrade',
+  description: 'Propose upgrading a Helm release. Its chart, version and values stay, except those given.',
+  input: z.object({ ...chartShape, chart: chartSchema.optional() }),
+  usable: hasRepository,
+  maskInput: withoutValues,
+  plan: ({ chart, version, values = {}, ...release }, context) =>
+    withHelm(context, async (helm) => {
+      checkValues(values);
+      const current = await metadataOf(helm, release, upgradeBase(await requireHistory(helm, release)).revision);
+      const reference = chart ?? current.chart;
+      const sameChart = reference.split('/').at(-1) === current.chart;
+      const pinned = await pinChart(helm, reference, version ?? (sameChart ? current.version : undefined));
+      return freeze(helm, { action: 'upgrade', ...release, values, chart: pinned });
+    }),
+});
+
+const helmRollback = helmTool({
+  name: 'helm_rollback',
+  description: 'Propose rolling a Helm release back (default: the last good revision before this one).',
+  input: z.object({ ...releaseShape, revision: z.int().min(1).optional() }),
+  async plan({ revision, ...release }, context) {
+    if (revision) return { action: 'rollback', ...release, revision };
+    const [, ...earlier] = await withHelm(context, (helm) => requireHistory(helm, release));
+    const good = earlier.find(({ status }) => status === 'deployed' || status === 'superseded');
+    if (good) return { action: 'rollback', ...release, revision: good.revision };
+    throw new Refusal('not_found', `${describeRelease(release)} has no earlier revision that was deployed.`);
+  },
+});
+
+const helmUninstall = helmTool({
+  name: 'helm_uninstall',
+  description: 'Propose uninstalling a Helm release.',
+  destructive: true,
+  input: z.object(releaseShape),
+  plan: async (release) => ({ action: 'uninstall', ...release }),
+});
+
+export const helmTools: Tool[] = [helmRead, helmInstall, helmUpgrade, helmRollback, helmUninstall];

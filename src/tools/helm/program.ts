@@ -1,0 +1,118 @@
+import { type ExecFileException, execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { homedir, tmpdir } from 'node:os';
+import { delimiter, join, resolve as resolvePath } from 'node:path';
+import { Refusal } from '../../domain/errors.ts';
+import { clip, formatDuration } from '../../domain/text.ts';
+import type { ToolContext } from '../contract.ts';
+import { scrub } from '../kubernetes/write/mask.ts';
+import { QUOTED_OBJECT } from '../kubernetes/write/send.ts';
+
+const DEADLINE_MS = 60_000;
+const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
+const MAX_MESSAGE = 1200;
+/** What Helm and a kubeconfig's credential plugin need to reach a cluster. */
+const INHERITED =
+  /^(PATH|HOME|KUBECONFIG|KUBERNETES_SERVICE_(HOST|PORT)|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY|(AWS|AZURE|AAD|CLOUDSDK)_\w+|GOOGLE_APPLICATION_CREDENTIALS)$/i;
+
+/** Helm ran, and ended with an error. A write may have got part of the way. */
+export class HelmFailed extends Refusal {}
+
+export interface Command {
+  /** The subcommand. */
+  verb: string[];
+  /** Follow `--`, so that none can be read as a flag. */
+  operands?: string[];
+  /** Each is passed as one `--name=value` argument. */
+  flags?: Record<string, string | number | boolean | string[] | undefined>;
+  /** Values to mask if an error quotes them. */
+  hidden?: unknown[];
+  deadlineMs?: number;
+}
+
+/** The `helm` program, with a private folder as its home. */
+export class Helm {
+  constructor(
+    readonly context: ToolContext,
+    readonly folder: string,
+  ) {}
+
+  /** Gives the file's path. */
+  async write(name: string, content: string | Buffer): Promise<string> {
+    const path = join(this.folder, name);
+    await writeFile(path, content, { mode: 0o600 });
+    return path;
+  }
+
+  async json<T>(command: Command): Promise<T> {
+    return JSON.parse(await this.run({ ...command, flags: { ...command.flags, output: 'json' } }));
+  }
+
+  run(command: Command): Promise<string> {
+    const { verb, operands = [], deadlineMs = DEADLINE_MS } = command;
+    const flags = Object.entries({ ...this.identity(), ...command.flags }).flatMap(([name, values = []]) =>
+      [values].flat().map((value) => `--${name}=${value}`),
+    );
+    const { signal } = this.context;
+    const options = { cwd: this.folder, env: this.environment(), timeout: deadlineMs, maxBuffer: MAX_OUTPUT_BYTES };
+    return new Promise((resolve, reject) => {
+      execFile('helm', [...verb, ...flags, '--', ...operands], { ...options, signal }, (error, stdout, stderr) => {
+        if (!error) resolve(stdout);
+        else reject(signal.aborted ? signal.reason : explain(error, stderr, command));
+      }).stdin?.end();
+    });
+  }
+
+  private identity(): Command['flags'] {
+    const { cluster, env } = this.context;
+    const hasKubeconfig = !!env.KUBECONFIG || existsSync(join(homedir(), '.kube', 'config'));
+    return {
+      // Without a kubeconfig, Helm uses the pod's ServiceAccount too.
+      'kube-context': hasKubeconfig ? cluster.name : undefined,
+      'kube-as-user': cluster.reach.impersonate?.user,
+      'kube-as-group': cluster.reach.impersonate?.groups,
+    };
+  }
+
+  private environment(): NodeJS.ProcessEnv {
+    const inherited = Object.fromEntries(Object.entries(this.context.env).filter(([name]) => INHERITED.test(name)));
+    const homes = ['HELM_CACHE_HOME', 'HELM_CONFIG_HOME', 'HELM_DATA_HOME', 'KUBECACHEDIR', 'DOCKER_CONFIG', 'TMPDIR'];
+    return {
+      ...inherited,
+      ...Object.fromEntries(homes.map((name) => [name, this.folder])),
+      // Helm runs in another folder, where a relative path would mean something else.
+      KUBECONFIG: kubeconfigFiles(inherited.KUBECONFIG),
+    };
+  }
+}
+
+function kubeconfigFiles(paths: string | undefined): string | undefined {
+  const absolute = (path: string): string => resolvePath(path.trim().replace(/^~(?=\/)/, homedir()));
+  return paths?.split(delimiter).filter(Boolean).map(absolute).join(delimiter);
+}
+
+function explain(error: ExecFileException, stderr: string, { verb, hidden = [], deadlineMs }: Command): Error {
+  const name = `helm ${verb.join(' ')}`;
+  if (error.code === 'ENOENT' || /unknown flag|unable to find binary/.test(stderr)) {
+    return new Refusal('not_found', 'This needs the helm program, version 4 or later, on PATH. An admin can add it.');
+  }
+  if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return new Error(`${name} printed more than 32 MiB`);
+  if (error.killed) return new Error(`${name} was stopped after ${formatDuration(deadlineMs ?? DEADLINE_MS)}`);
+  const cause = stderr.match(/^Error: (.*)/ms)?.[1] ?? (stderr || `it ended with ${error.code ?? error.signal}`);
+  return new HelmFailed('invalid', `${name} failed: ${cleanMessage(cause, hidden)}`);
+}
+
+/** What Helm said, without the objects and hidden values that it may quote. */
+export function cleanMessage(text: string, hidden: unknown[]): string {
+  return clip(scrub(text.trim().replace(QUOTED_OBJECT, ''), hidden), MAX_MESSAGE);
+}
+
+export async function withHelm<T>(context: ToolContext, work: (helm: Helm) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), 'countersign-helm-'));
+  try {
+    return await work(new Helm(context, folder));
+  } finally {
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+}

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import type { ClusterView } from '../../../cluster/contract.ts';
+import { Refusal } from '../../../domain/errors.ts';
+import type { Previewed, Writer, WriteTool } from '../../contract.ts';
+import { type FieldChange, isMap, valueAt } from '../write/fields.ts';
+import {
+  addressOf,
+  type Basis,
+  type ChangeRequest,
+  describeAddress,
+  mustGet,
+  type Receipt,
+  type RestoreRequest,
+} from '../write/request.ts';
+import { textSchema } from '../write/tool.ts';
+import { kubernetesWriter } from '../write/writer.ts';
+import { PAUSE_TITLE, PAUSE_TOOL } from './advice.ts';
+import { isArgo, isPaused, isSyncer, type Syncer, syncerOf } from './syncer.ts';
+
+const RESUME_TITLE = 'Resume sync';
+/** Holds the setting that a pause replaced, so that any later conversation can put it back. */
+const KEPT = ['metadata', 'annotations', 'countersign.dev/sync-before-pause'];
+const AUTOMATED = ['spec', 'syncPolicy', 'automated'];
+const SUSPEND = ['spec', 'suspend'];
+
+const targetSchema = z.object({ kind: textSchema, namespace: z.string().trim().optional(), name: textSchema });
+type Target = z.infer<typeof targetSchema>;
+
+const syncWriter: Writer<ChangeRequest, Basis, Receipt> = {
+  ...kubernetesWriter,
+  async preview(request, context): Promise<Previewed<Basis>> {
+    const previewed = await kubernetesWriter.preview(request, context);
+    const reach = `Nothing that ${describeAddress(request.address)} manages follows its source until this is resumed. A reminder comes every hour.`;
+    const effect = request.title === PAUSE_TITLE ? reach : 'Direct changes that were not committed may be undone.';
+    const warnings = [effect, ...previewed.preview.warnings];
+    return { ...previewed, preview: { ...previewed.preview, warnings } };
+  },
+  undo(request, receipt): ChangeRequest | undefined {
+    const reverse = kubernetesWriter.undo(request, receipt);
+    return (
+      reverse && { ...reverse, temporary: true, title: request.title === PAUSE_TITLE ? RESUME_TITLE : PAUSE_TITLE }
+    );
+  },
+};
+
+async function findSyncer(cluster: ClusterView, target: Target): Promise<Syncer> {
+  const address = await addressOf(cluster, target);
+  const object = await mustGet(cluster, address);
+  const syncer = isSyncer(object) ? { address, object } : await syncerOf(cluster, object);
+  if (syncer) return syncer;
+  throw new Refusal('invalid', `Neither Argo CD nor Flux manages ${describeAddress(address)}, so it has no sync.`);
+}
+
+/** Sets fields, provided that each still holds what it does now. */
+function setting({ address, object }: Syncer, title: string, edits: FieldChange[]): RestoreRequest {
+  const changes = edits.map((edit) => ({ ...edit, before: valueAt(object, edit.path) }));
+  return { verb: 'restore', address, title, temporary: true, uid: object.metadata.uid, changes };
+}
+
+function keptSetting({ object }: Syncer): unknown {
+  try {
+    return JSON.parse(String(valueAt(object, KEPT))) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+const pauseSync: WriteTool<Target, ChangeRequest> = {
+  name: PAUSE_TOOL,
+  access: 'write',
+  description: 'Propose pausing the Argo CD or Flux sync that manages an object. Propose it before the direct fix.',
+  permission: 'get, list and patch on the Application, Kustomization or HelmRelease',
+  input: targetSchema,
+  writer: syncWriter,
+  async plan(target, { cluster }): Promise<ChangeRequest> {
+    const syncer = await findSyncer(cluster, target);
+    const { address, object } = syncer;
+    if (isPaused(object)) {
+      throw new Refusal(
+        'invalid',
+        `${describeAddress(address)} is not syncing by itself, so there is nothing to pause.`,
+      );
+    }
+    const edit = isArgo(object) ? { path: AUTOMATED } : { path: SUSPEND, after: true };
+    return setting(syncer, PAUSE_TITLE, [
+      edit,
+      { path: KEPT, after: JSON.stringify(valueAt(object, edit.path) ?? null) },
+    ]);
+  },
+};
+
+const resumeSync: WriteTool<Target, ChangeRequest> = {
+  ...pauseSync,
+  name: 'resume_sync',
+  description: 'Propose resuming a paused sync.',
+  async plan(target, { cluster }): Promise<ChangeRequest> {
+    const syncer = await findSyncer(cluster, target);
+    const { address, object } = syncer;
+    const name = describeAddress(address);
+    if (!isPaused(object)) throw new Refusal('invalid', `${name} is not paused.`);
+    const kept = keptSetting(syncer);
+    if (isArgo(object) && !isMap(kept)) {
+      throw new Refusal(
+        'invalid',
+        `${name} was not paused from here, so its earlier settings are unknown. Set spec.syncPolicy.automated with patch_resource.`,
+      );
+    }
+    return setting(syncer, RESUME_TITLE, [{ path: isArgo(object) ? AUTOMATED : SUSPEND, after: kept }, { path: KEPT }]);
+  },
+};
+
+export const gitopsTools: WriteTool[] = [pauseSync, resumeSync];

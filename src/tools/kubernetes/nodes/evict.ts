@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiError, type ClusterView } from '../../../cluster/contract.ts';
+import { POD } from '../../../cluster/kinds.ts';
+import { hasStatus } from '../../../cluster/resources.ts';
+import { describeError } from '../../../domain/errors.ts';
+import type { ToolContext } from '../../contract.ts';
+import { inParallel } from '../write/parallel.ts';
+import type { Resident } from './residents.ts';
+
+const FIRST_PAUSE_MS = 250;
+const LONGEST_PAUSE_MS = 5000;
+
+/** Why each pod that was not evicted was not, by uid. */
+export type Holdouts = Record<string, string>;
+
+export async function evict(cluster: ClusterView, { metadata }: Resident, dryRun: boolean): Promise<void> {
+  const { namespace, name, uid } = metadata;
+  const body = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { namespace, name },
+    // A StatefulSet's replacement has the same name, and may already run elsewhere.
+    deleteOptions: { preconditions: { uid } },
+  };
+  await cluster.write({ type: POD, namespace, name, subresource: 'eviction', verb: 'create', body }, { dryRun });
+}
+
+/** Evicts the pods, asking again for as long as a budget says "not now" and time is left. */
+export async function evictAll(pods: Resident[], waitMs: number, { cluster, signal }: ToolContext): Promise<Holdouts> {
+  const deadline = Date.now() + waitMs;
+  const holdouts: Holdouts = {};
+  const needsAnotherTry = async (pod: Resident): Promise<boolean> => {
+    const { uid = '' } = pod.metadata;
+    delete holdouts[uid];
+    try {
+      await evict(cluster, pod, false);
+      return false;
+    } catch (error) {
+      signal.throwIfAborted();
+      if (hasStatus(error, 404) || (hasStatus(error, 409) && /UID/.test(error.message))) return false;
+      const answer = error instanceof ApiError ? error : undefined;
+      holdouts[uid] = answer?.causes[0]?.message ?? describeError(error);
+      return !answer || [409, 429, 502, 503, 504].includes(answer.status);
+    }
+  };
+  let waiting = pods;
+  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+    const again = await inParallel(waiting, needsAnotherTry);
+    waiting = waiting.filter((_, index) => again[index]);
+    if (waiting.length === 0 || Date.now() >= deadline) return holdouts;
+    await sleep(Math.min(pause, deadline - Date.now()), undefined, { signal });
+  }
+}
