@@ -140,11 +140,16 @@ async function markApplied(work: Work, proposal: Proposal, receipt: unknown): Pr
       audit: { asker: run.asker, agent: run.agent, diff: proposal.preview.diff },
     });
     // From here on this change answers for the object, so an earlier one must not take it for a revert or a relapse.
-    const superseded = await tx
-      .update(proposals)
-      .set({ nextLookAt: null, outcome: sql`coalesce(${proposals.outcome}, 'superseded')` })
-      .where(and(eq(proposals.target, proposal.target), ne(proposals.id, proposal.id), isNotNull(proposals.nextLookAt)))
-      .returning({ runId: proposals.runId });
+    // A call that returns a result sets no object's state, and each result must reach the agent.
+    const superseded = writer.output
+      ? []
+      : await tx
+          .update(proposals)
+          .set({ nextLookAt: null, outcome: sql`coalesce(${proposals.outcome}, 'superseded')` })
+          .where(
+            and(eq(proposals.target, proposal.target), ne(proposals.id, proposal.id), isNotNull(proposals.nextLookAt)),
+          )
+          .returning({ runId: proposals.runId });
     const undone = proposal.undoOf
       ? await tx
           .update(proposals)
