@@ -10,9 +10,12 @@ import { registerSecrets } from './domain/redact.ts';
 import { httpRoutes } from './http/routes.ts';
 import { listen } from './http/server.ts';
 import { runSweeper } from './stages/sweeper.ts';
+import { watchToolServers } from './stages/tool-servers.ts';
 import { startWorkers } from './stages/workers.ts';
 import { openStore } from './store/open.ts';
 import { builtInTools } from './tools/index.ts';
+import { ToolServerConnections } from './tools/mcp/connections.ts';
+import { readConfigFile } from './tools/mcp/resource.ts';
 
 export interface App {
   core: Core;
@@ -32,6 +35,8 @@ export async function startApp(config: Config, log: Logger = createLogger(config
   };
 
   try {
+    const toolServers = new ToolServerConnections(config.env, await readConfigFile(config.env));
+    closers.push(() => toolServers.close());
     const clusters = loadClusters({ kubeconfig: config.kubeconfig, log });
     closers.push(() => clusters.close());
     const store = await openStore({ ...config, leaseMs: config.timing.leaseMs, log });
@@ -59,6 +64,7 @@ export async function startApp(config: Config, log: Logger = createLogger(config
         env.COUNTERSIGN_NAMESPACE ??
         (env.KUBERNETES_SERVICE_HOST && clusters.get(clusters.current).view(WHOLE_CLUSTER).homeNamespace),
       tools: builtInTools,
+      toolServers,
       baseUrl: config.publicUrl?.replace(/\/$/, '') ?? `http://localhost:${listener.port}`,
     };
 
@@ -70,6 +76,8 @@ export async function startApp(config: Config, log: Logger = createLogger(config
       .snapshot()
       .catch((err) => log.warn({ err }, 'Could not read the cluster'));
     startWorkers(core, shutdown.signal);
+    const toolServerWatch = watchToolServers(core, shutdown.signal);
+    closers.push(() => toolServerWatch);
     const sweeper = runSweeper(core, shutdown.signal);
     closers.push(() => Promise.all([sweeper, store.queues.stopWorking()]));
 

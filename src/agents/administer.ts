@@ -13,9 +13,9 @@ import {
   type SettingKind,
   type Settings,
 } from '../domain/settings.ts';
-import { validate } from '../domain/validate.ts';
+import { invalid, validate } from '../domain/validate.ts';
 import { notify } from '../store/outbox.ts';
-import { checkFields, requireKnown } from './check.ts';
+import { checkFields, requireKnown, toolServerProblems } from './check.ts';
 import { chosenClusters } from './clusters.ts';
 import type { Core } from './core.ts';
 import { agentNames, allAgents } from './registry.ts';
@@ -64,6 +64,10 @@ const CHECKS: { [Kind in SettingKind]?: Check<Kind> } = {
       ['cluster', () => requireKnown('kubeconfig context', cluster, core.clusters.names)],
       ['workspace', () => requireKnown('workspace', workspace, [...all.workspace.keys()])],
     ]),
+  toolServer: async (core, all, name, server) => {
+    const problems = toolServerProblems(core, all, name, server);
+    if (problems.length > 0) throw invalid(problems);
+  },
   role: async (core, all, holder, { grants }) => {
     for (const { workspace } of grants) requireKnown('workspace', workspace, [...all.workspace.keys()]);
     if (isPerson(holder) && core.directory && !(await core.directory.isMember(holder))) {
@@ -72,9 +76,19 @@ const CHECKS: { [Kind in SettingKind]?: Check<Kind> } = {
   },
 };
 
-async function refuseIfUsed(core: Core, all: Settings, kind: 'workspace' | 'model', name: string): Promise<void> {
-  const uses: [user: string, uses: { workspace?: string; model?: string }][] = [
-    ...(await allAgents(core.db)).map((agent) => [`agent ${agent.name}`, { ...agent.spec, ...agent.spec.scope }]),
+async function refuseIfUsed(
+  core: Core,
+  all: Settings,
+  kind: 'workspace' | 'model' | 'toolServer',
+  name: string,
+): Promise<void> {
+  const uses: [user: string, uses: { workspace?: string; model?: string; toolServer?: string }][] = [
+    ...(await allAgents(core.db)).flatMap((agent) =>
+      [
+        { ...agent.spec, ...agent.spec.scope },
+        ...(agent.spec.toolServers ?? []).map((use) => ({ toolServer: use.name })),
+      ].map((value) => [`agent ${agent.name}`, value]),
+    ),
     ...[...all.cluster].map(([cluster, value]) => [`cluster ${cluster}`, value]),
     ...[...all.policy].map(([policy, value]) => [`policy ${policy}`, value]),
     ...[...all.channel.values()].map((value) => ['a channel', value]),
@@ -101,7 +115,7 @@ export async function changeSetting<Kind extends SettingKind>(
   const edited = edit(all[kind].get(name), all);
   if (edited) {
     await CHECKS[kind]?.(core, all, name, validate<object>(SETTING_KINDS[kind].value, edited) as Setting<Kind>);
-  } else if (kind === 'workspace' || (kind === 'model' && name !== DEFAULT_MODEL)) {
+  } else if (kind === 'workspace' || kind === 'toolServer' || (kind === 'model' && name !== DEFAULT_MODEL)) {
     await refuseIfUsed(core, all, kind, name);
   }
   await writeSetting(core, access.actor, kind, name, edit);

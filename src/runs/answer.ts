@@ -4,6 +4,7 @@ import { precedents } from '../approvals/precedents.ts';
 import { type RunEnding, totalTokens } from '../domain/events.ts';
 import type { Budgets, Model } from '../domain/model.ts';
 import { allowedTools, offeredTools } from '../gate/gate.ts';
+import { offeredServerTools } from '../gate/server-tools.ts';
 import { type Standing, standingOf } from '../gate/standing.ts';
 import type { Lease } from '../store/contract.ts';
 import { type Proposal, runs } from '../store/schema.ts';
@@ -116,11 +117,12 @@ export async function answer(working: Working, lease: Lease): Promise<Answer> {
   const unavailable =
     working.askedBy?.withoutModel ??
     (model ? await spentBudget(core, settings, run, budgetsFor(agent, model)) : 'no model is set up');
+  const tools = [...offeredTools(core, standing), ...(await offeredServerTools(core, standing, working.signal))];
   const history = await openHistory({
     db: core.db,
     cipher: core.cipher,
     conversationId: run.conversationId,
-    pinned: { model: model?.modelId ?? '', system: systemPrompt(agent), tools: offeredTools(core, standing) },
+    pinned: { model: model?.modelId ?? '', system: systemPrompt(agent), tools },
     assertHeld: (db) => lease.assertHeld(db),
   });
   const evidence = await evidenceFor(working, standing, !unavailable && !history.isEmpty);

@@ -12,6 +12,7 @@ import { runEndpoints } from './runs.ts';
 import { settingEndpoints } from './settings.ts';
 import { spendEndpoints } from './spend.ts';
 import { tokenEndpoints } from './tokens.ts';
+import { toolServerEndpoints } from './tool-servers.ts';
 import { toolEndpoints } from './tools.ts';
 
 export const API_PATH = '/api/v1';
@@ -43,6 +44,7 @@ export function apiRoutes(core: Core, sharedToken: string | undefined): Api {
 
   agentEndpoints(api, core);
   toolEndpoints(api, core);
+  toolServerEndpoints(api, core);
   runEndpoints(api, core, authenticate);
   approvalEndpoints(api, core);
   spendEndpoints(api, core);
