@@ -1,4 +1,4 @@
-import { and, eq, isNotNull, lte } from 'drizzle-orm';
+import { and, eq, inArray, isNotNull, lte } from 'drizzle-orm';
 import type { Core } from '../agents/core.ts';
 import { SYSTEM } from '../domain/actor.ts';
 import type { Verdict } from '../domain/change.ts';
@@ -77,9 +77,11 @@ export async function closePending(
   runId: string,
   status: 'withdrawn' | 'failed',
   detail: string,
+  only?: string[],
 ): Promise<void> {
+  const waiting = and(hasStatus('pending'), only && inArray(proposals.id, only));
   await core.db.transaction(async (tx) => {
-    for (const proposal of await proposalsOf(tx, runId, hasStatus('pending'))) {
+    for (const proposal of await proposalsOf(tx, runId, waiting)) {
       await move(core, tx, proposal, { to: { status, detail, news: 'untold' } });
     }
   });

@@ -26,6 +26,7 @@ export function toolContext(core: Core, caller: Caller, reach: Reach, signal: Ab
     settings: () => loadSettings(core.db),
     files: () => uploadsOf(core, caller.id),
     showChart: caller.showChart,
+    noteReport: caller.noteReport,
     delegate: caller.delegate,
   };
 }

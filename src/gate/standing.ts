@@ -4,6 +4,7 @@ import { loadSettings } from '../access/settings.ts';
 import { clustersInScope, requireCluster } from '../agents/clusters.ts';
 import type { Core } from '../agents/core.ts';
 import { requireAgent } from '../agents/registry.ts';
+import { SYSTEM } from '../domain/actor.ts';
 import type { Agent } from '../domain/agent.ts';
 import { Refusal } from '../domain/errors.ts';
 import { intersectNamespaces, type Reach } from '../domain/reach.ts';
@@ -27,6 +28,7 @@ export interface Caller {
   prompt?: string;
   context?: string;
   showChart?: ToolContext['showChart'];
+  noteReport?: ToolContext['noteReport'];
   delegate?: ToolContext['delegate'];
 }
 
@@ -35,6 +37,11 @@ export interface Standing {
   settings: Settings;
   cluster: string;
   reach: Reach;
+}
+
+function withUnattendedTools({ tools }: Core, agent: Agent): Agent {
+  const added = tools.filter((tool) => tool.access === 'read' && tool.unattended).map(({ name }) => ({ name }));
+  return { ...agent, spec: { ...agent.spec, tools: [...agent.spec.tools, ...added] } };
 }
 
 /** What the agent, the asker and the channel all may reach, as things stand now. */
@@ -60,5 +67,6 @@ export async function standingOf(core: Core, caller: Caller): Promise<Standing> 
   }
   const labelSelector = [scope.labelSelector, caller.labelSelector].filter(Boolean).join(',') || undefined;
   const hiddenLogs = policiesOn(settings, caller.cluster, '*').flatMap((policy) => policy.hiddenLogs);
-  return { agent, settings, cluster: caller.cluster, reach: { namespaces, labelSelector, hiddenLogs } };
+  const equipped = caller.asker === SYSTEM.id ? withUnattendedTools(core, agent) : agent;
+  return { agent: equipped, settings, cluster: caller.cluster, reach: { namespaces, labelSelector, hiddenLogs } };
 }

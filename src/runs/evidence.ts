@@ -10,7 +10,7 @@ import { resolveQuestion } from '../tools/kubernetes/diagnosis/resolve.ts';
 import { callTool, onTimeline, type Working } from './tool-calls.ts';
 
 const OBJECT_READERS = ['diagnose', 'cluster_health', 'get_resource', 'list_resources'];
-const LOG_READERS = ['diagnose', 'get_logs'];
+export const LOG_READERS = ['diagnose', 'get_logs'];
 
 const NO_EVIDENCE: Evidence = { text: '', findings: [], subjects: [] };
 

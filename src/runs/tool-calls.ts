@@ -80,7 +80,8 @@ export function callTool(working: Working, id: string, call: ToolCall): Promise<
   working.used.toolCalls++;
   return onTimeline(working, { id, tool: call.tool, input: maskedInput(core, call) }, async () => {
     const showChart = (payload: Chart): void => working.emit({ type: 'chart', payload });
-    const passed = await passGate(core, { ...run, showChart, delegate: working.delegate }, call, signal);
+    const noteReport = (payload: { id: string; title: string }): void => working.emit({ type: 'report', payload });
+    const passed = await passGate(core, { ...run, showChart, noteReport, delegate: working.delegate }, call, signal);
     return typeof passed === 'string' ? passed : propose(working, passed);
   });
 }

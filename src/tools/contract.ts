@@ -24,6 +24,8 @@ export interface ToolContext {
   files(): Promise<Upload[]>;
   /** Shows a chart in the thread. Absent outside a run. */
   showChart?(chart: Chart): void;
+  /** Lists a report under the run. Absent outside a run. */
+  noteReport?(report: { id: string; title: string }): void;
   /** Hands questions to other agents. Absent outside a run, and for an agent that was itself asked. */
   delegate?(questions: { agent: string; question: string }[]): Promise<string>;
 }
@@ -43,6 +45,8 @@ export interface ReadTool<Input = unknown> extends ToolBase<Input> {
   access: 'read';
   /** Called with no input before the model is asked: its result is part of the evidence. */
   upFront?: boolean;
+  /** Runs that nobody asked for have it without its being on their agent's allowlist. */
+  unattended?: boolean;
   /** Compact, bounded text that says what it left out. */
   run(input: Input, context: ToolContext): Promise<string>;
 }
