@@ -1,9 +1,9 @@
 import { Document, visit } from 'yaml';
 import { type Agent, type AgentSpec, API_VERSION, agentResourceSchema } from '../domain/agent.ts';
-import { describeError, Refusal } from '../domain/errors.ts';
+import { Refusal } from '../domain/errors.ts';
 import { escapeCharacter } from '../domain/text.ts';
 import { invalid, validate } from '../domain/validate.ts';
-import { parseYaml, type YamlDocument } from '../domain/yaml.ts';
+import { parsePasted } from '../domain/yaml.ts';
 
 export interface AgentDocument {
   name?: string;
@@ -20,17 +20,6 @@ function withLines(error: unknown, lineOf: (path: string[]) => number, prefix: s
       return { path: keys.join('.'), message: `${message} (line ${lineOf(keys)})` };
     }),
   );
-}
-
-/** YAML copied from a chat or a web page comes in a code fence, or with no-break spaces that look like its own. */
-function parsePasted(yaml: string): YamlDocument[] {
-  try {
-    return parseYaml(yaml.replace(/^```\w*$/gm, ''));
-  } catch (error) {
-    const line = yaml.split('\n').findIndex((text) => /^[ -]*(\w+:)?\u00a0/.test(text)) + 1;
-    if (!line) throw error;
-    throw new Refusal('invalid', `${describeError(error)} Line ${line} has a no-break space; type an ordinary one.`);
-  }
 }
 
 export function parseAgents(yaml: string): AgentDocument[] {

@@ -48,6 +48,17 @@ export function parseYaml(text: string): YamlDocument[] {
   });
 }
 
+/** YAML copied from a chat or a web page comes in a code fence, or with no-break spaces that look like its own. */
+export function parsePasted(yaml: string): YamlDocument[] {
+  try {
+    return parseYaml(yaml.replace(/^```\w*$/gm, ''));
+  } catch (error) {
+    const line = yaml.split('\n').findIndex((text) => /^[ -]*(\w+:)?\u00a0/.test(text)) + 1;
+    if (!line) throw error;
+    throw new Refusal('invalid', `${describeError(error)} Line ${line} has a no-break space; type an ordinary one.`);
+  }
+}
+
 function toJson(document: Document.Parsed, fail: Fail): unknown {
   const problem = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
   if (problem) fail(problem.pos[0], withoutQuote(problem.message));
