@@ -1,4 +1,4 @@
-import { type Access, requireAdmin, requireRole } from '../access/roles.ts';
+import { type Access, NeedsAdmin, requireAdmin } from '../access/roles.ts';
 import { loadSettings } from '../access/settings.ts';
 import { Refusal } from '../domain/errors.ts';
 import {
@@ -43,7 +43,7 @@ export interface ServerOverview {
 }
 
 export async function listToolServers(core: Core, access: Access): Promise<ServerOverview[]> {
-  requireRole(access);
+  if (!access.managesAgents) throw new NeedsAdmin('Only a Countersign admin can see the tool servers.');
   const [settings, agents, pins] = await Promise.all([
     loadSettings(core.db),
     allAgents(core.db),

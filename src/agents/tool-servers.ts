@@ -119,7 +119,7 @@ async function saveState(core: Core, before: ToolServerState | undefined, state:
     } else {
       await tx.update(toolServerStates).set(health).where(eq(toolServerStates.name, state.name));
     }
-    await suspendChanged(core, tx, state);
+    if (!state.problem) await suspendChanged(core, tx, state);
     if (changed || before?.problem !== state.problem) await core.signals.send(tx, SERVER_CHANGED, state.name);
   });
 }

@@ -4,7 +4,8 @@ import { envNameSchema } from './model.ts';
 import { nameSchema } from './names.ts';
 
 export const GRANTS = ['ask', 'ask-once', 'allow', 'block'] as const;
-export type Grant = (typeof GRANTS)[number];
+export const grantSchema = z.enum(GRANTS);
+export type Grant = z.infer<typeof grantSchema>;
 
 /** The grants that let calls go unseen, and so need an admin's confirmation. */
 export type StandingGrant = Extract<Grant, 'ask-once' | 'allow'>;
@@ -22,7 +23,7 @@ export const MAX_TOOLS = 2000;
 export const serverUseSchema = z.strictObject({
   name: nameSchema,
   tools: z
-    .array(z.strictObject({ name: z.string().min(1).max(128), grant: z.enum(GRANTS) }))
+    .array(z.strictObject({ name: z.string().min(1).max(128), grant: grantSchema }))
     .max(MAX_TOOLS)
     .default([]),
 });

@@ -20,6 +20,7 @@ import { SlackDirectory } from './directory.ts';
 import { registerHome } from './home/index.ts';
 import { receive } from './inbox.ts';
 import { registerReports } from './reports/index.ts';
+import { registerToolServers } from './tool-servers/index.ts';
 import { boltLogger, eventRoutes, NO_RECEIVER, socketReceiver } from './transport.ts';
 
 export interface SlackConnection {
@@ -47,6 +48,7 @@ function registerFeatures(slack: Slack): void {
   registerConversations(slack);
   registerDecisions(slack);
   registerHome(slack);
+  registerToolServers(slack);
   registerReports(slack);
   slack.commands.push(...oversightCommands(slack), ...accessCommands(slack));
   registerCommandRouter(slack);

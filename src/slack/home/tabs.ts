@@ -8,7 +8,7 @@ export type { HomeState };
 const ORDER = ['reports', 'approvals', 'agents', 'runs', 'tool-servers', 'health', 'settings'] as const;
 export type TabId = (typeof ORDER)[number];
 
-export const TOPICS = ['run', 'batch', 'report', 'agents', 'settings'] as const;
+export const TOPICS = ['run', 'batch', 'report', 'agents', 'settings', 'toolServers'] as const;
 export type Topic = (typeof TOPICS)[number];
 
 /** What the frame leaves of a view's 100 blocks. */

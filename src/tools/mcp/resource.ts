@@ -12,7 +12,7 @@ import {
   toolServerSchema,
 } from '../../domain/tool-server.ts';
 import { invalid, validate } from '../../domain/validate.ts';
-import { parseYaml } from '../../domain/yaml.ts';
+import { parsePasted } from '../../domain/yaml.ts';
 import { type Env, secretOf } from './secrets.ts';
 
 export const COMMAND_ONLY_IN_FILE =
@@ -59,7 +59,7 @@ export function parseToolServers(
       throw error;
     }
   };
-  const problems = parseYaml(yaml).flatMap(({ value, lineOf }) =>
+  const problems = parsePasted(yaml).flatMap(({ value, lineOf }) =>
     problemsOf(value).map(({ path, message }) => ({ path, message: `${message} (line ${lineOf(path.split('.'))})` })),
   );
   if (problems.length > 0) throw invalid(problems);

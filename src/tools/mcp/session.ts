@@ -12,7 +12,7 @@ import {
   ToolListChangedNotificationSchema,
 } from '@modelcontextprotocol/sdk/types.js';
 import { describeError } from '../../domain/errors.ts';
-import { registerSecrets } from '../../domain/redact.ts';
+import { redact, registerSecrets } from '../../domain/redact.ts';
 import type { CommandServer, RemoteServer, ToolServer } from '../../domain/tool-server.ts';
 import { boundedFetch } from './bounded-fetch.ts';
 import { Answered, type Session, type SessionEvents, TurnedAway } from './contract.ts';
@@ -20,7 +20,7 @@ import { type Env, secretOf } from './secrets.ts';
 
 // The only module that imports the MCP SDK.
 
-const LAST_WORDS_CHARS = 2000;
+const LAST_WORDS_CHARS = 300;
 const GOODBYE_MS = 1000;
 
 class MaskedCredentials extends ClientCredentialsProvider {
@@ -80,7 +80,7 @@ export function openSession(server: ToolServer, env: Env, events: SessionEvents,
     'url' in server
       ? remoteTransport(server, env, abandon)
       : commandTransport(server, env, (text) => {
-          whyClosed = (whyClosed + text).slice(-LAST_WORDS_CHARS);
+          whyClosed = redact(whyClosed + text).slice(-LAST_WORDS_CHARS);
         });
 
   client.setNotificationHandler(ToolListChangedNotificationSchema, events.toolsChanged);
