@@ -60,19 +60,17 @@ export function registerToolServers(slack: Slack): void {
   });
   registerServerForm(slack);
 
-  /** `act` may give the state to go to. */
-  const onChange = (id: string | RegExp, act: (click: Click) => Promise<HomeState | void>): void =>
-    onClick(slack, id, async (click) => showHome(slack, click.access.actor.id, (await act(click)) ?? {}));
+  const onChange = (id: string | RegExp, act: (click: Click) => Promise<void>): void =>
+    onClick(slack, id, (click) => act(click).then(() => showHome(slack, click.access.actor.id)));
 
   onChange('server_check', ({ access, value }) => checkNow(core, access, value));
   onChange('server_remove', ({ access, value }) => removeToolServer(core, access, value));
-  onChange(/^server_agent:/, async ({ action, value }) => ({
-    value: joined(action.action_id.split(':')[1] ?? '', value),
-  }));
+  onClick(slack, /^server_agent:/, ({ access, action, value }) =>
+    showHome(slack, access.actor.id, { value: joined(action.action_id.split(':')[1] ?? '', value) }),
+  );
   onChange(/^server_use:/, async ({ access, action, value }) => {
     const [server = '', agent = ''] = value.split(':');
     await setServerUse(core, access, agent, server, action.action_id.endsWith(':on'));
-    return { value };
   });
   onChange(/^server_grant:/, ({ access, action, value }) => {
     const [, server = '', agent = '', digest = ''] = action.action_id.split(':');

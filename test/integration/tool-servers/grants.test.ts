@@ -242,8 +242,8 @@ describe('who decides', () => {
     const own = await startOwnServer(Array.from({ length: 45 }, (_, n) => tool(`t${n + 10}`)));
     stops.push(own.stop);
     const admin = app.slack.as(USERS.admin);
-    const shows = (text: string) => expect.poll(() => JSON.stringify(admin.home()?.blocks)).toContain(text);
-    await admin.openHome();
+    const shows = (text: string) =>
+      expect.poll(() => admin.openHome().then(() => JSON.stringify(admin.home()?.blocks))).toContain(text);
     await shows('Tool servers');
     await admin.click(admin.home(), 'Tool servers');
     await admin.click(admin.home(), 'Connect a server');
