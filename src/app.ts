@@ -2,17 +2,22 @@ import { setMaxListeners } from 'node:events';
 import { Hono } from 'hono';
 import { followRedactionPatterns } from './access/redaction.ts';
 import type { Core } from './agents/core.ts';
+import { syncAgents } from './agents/sync.ts';
 import { loadClusters } from './cluster/clusters.ts';
+import { confine } from './cluster/confine.ts';
 import { type Config, secretsIn } from './config.ts';
 import { createLogger, type Logger } from './domain/log.ts';
 import { WHOLE_CLUSTER } from './domain/reach.ts';
 import { registerSecrets } from './domain/redact.ts';
 import { httpRoutes } from './http/routes.ts';
 import { listen } from './http/server.ts';
+import { reportTools } from './reports/tools.ts';
+import { startObserving } from './stages/observe.ts';
 import { runSweeper } from './stages/sweeper.ts';
 import { watchToolServers } from './stages/tool-servers.ts';
 import { startWorkers } from './stages/workers.ts';
 import { openStore } from './store/open.ts';
+import { runRetention } from './store/retention.ts';
 import { builtInTools } from './tools/index.ts';
 import { ToolServerConnections } from './tools/mcp/connections.ts';
 import { readConfigFile } from './tools/mcp/resource.ts';
@@ -58,19 +63,22 @@ export async function startApp(config: Config, log: Logger = createLogger(config
     const { env, admins, timing } = config;
     const core: Core = {
       ...store,
-      ...{ log, env, admins, timing, clusters },
+      ...{ log, env, admins, timing },
+      clusters: confine(clusters, config.onlyNamespaces),
       directory: slack?.directory,
       ownNamespace:
         env.COUNTERSIGN_NAMESPACE ??
         (env.KUBERNETES_SERVICE_HOST && clusters.get(clusters.current).view(WHOLE_CLUSTER).homeNamespace),
-      tools: builtInTools,
+      tools: [...builtInTools],
       toolServers,
       baseUrl: config.publicUrl?.replace(/\/$/, '') ?? `http://localhost:${listener.port}`,
     };
 
+    core.tools.push(...reportTools(core));
+
     await followRedactionPatterns(core, shutdown.signal);
     // The first question should not wait for the first list.
-    void clusters
+    void core.clusters
       .get(clusters.current)
       .view(WHOLE_CLUSTER)
       .snapshot()
@@ -78,6 +86,11 @@ export async function startApp(config: Config, log: Logger = createLogger(config
     startWorkers(core, shutdown.signal);
     const toolServerWatch = watchToolServers(core, shutdown.signal);
     closers.push(() => toolServerWatch);
+    const observing = startObserving(core, shutdown.signal);
+    closers.push(() => observing);
+    const agentSync = syncAgents(core, clusters.get(clusters.current), shutdown.signal);
+    const retention = runRetention(core, config.retentionMs, shutdown.signal);
+    closers.push(() => Promise.all([agentSync, retention]));
     const sweeper = runSweeper(core, shutdown.signal);
     closers.push(() => Promise.all([sweeper, store.queues.stopWorking()]));
 

@@ -1,21 +1,12 @@
 import { z } from 'zod';
 import { Refusal } from './domain/errors.ts';
+import { namespaceSchema } from './domain/names.ts';
 import { parseDuration } from './domain/text.ts';
 import { DEFAULT_TIMING, type Timing } from './domain/timing.ts';
 import { durationSchema } from './domain/trigger.ts';
+import type { SlackConfig } from './slack/slack.ts';
 
 export type Env = Record<string, string | undefined>;
-
-export interface SlackConfig {
-  botToken: string;
-  /** Socket Mode. */
-  appToken?: string;
-  /** Events over HTTP, where there is no app token. */
-  signingSecret?: string;
-  apiUrl?: string;
-  /** Allowed from the start, by id or `#name`. */
-  channels: string[];
-}
 
 export interface Config {
   env: Env;
@@ -26,6 +17,10 @@ export interface Config {
   publicUrl?: string;
   apiToken?: string;
   kubeconfig?: string;
+  /** Empty: the whole cluster. */
+  onlyNamespaces: string[];
+  /** Undefined keeps everything. */
+  retentionMs?: number;
   dataDir: string;
   databaseUrl?: string;
   redisUrl?: string;
@@ -61,6 +56,14 @@ const envSchema = z.object({
   COUNTERSIGN_CHANNELS: words,
   ANTHROPIC_BASE_URL: webUrl,
   KUBECONFIG: z.string().optional(),
+  COUNTERSIGN_ONLY_NAMESPACES: words.pipe(z.array(namespaceSchema)),
+  COUNTERSIGN_RETENTION: z
+    .string()
+    .refine(
+      (text) => /^off$/i.test(text) || (parseDuration(text) ?? 0) >= 86_400_000,
+      'must be a day or more, such as 90d, or off',
+    )
+    .default('90d'),
   COUNTERSIGN_HOST: z.string().default('127.0.0.1'),
   PORT: z.coerce.number(PORT_RANGE).int(PORT_RANGE).min(0, PORT_RANGE).max(65_535, PORT_RANGE).default(3000),
   COUNTERSIGN_PUBLIC_URL: webUrl,
@@ -136,6 +139,8 @@ export function readConfig(raw: Env): Config {
     publicUrl: data.COUNTERSIGN_PUBLIC_URL,
     apiToken: data.COUNTERSIGN_API_TOKEN,
     kubeconfig: data.KUBECONFIG,
+    onlyNamespaces: data.COUNTERSIGN_ONLY_NAMESPACES,
+    retentionMs: parseDuration(data.COUNTERSIGN_RETENTION),
     dataDir: data.COUNTERSIGN_DATA_DIR,
     databaseUrl: data.DATABASE_URL,
     redisUrl: data.REDIS_URL,

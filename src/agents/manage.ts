@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { and, eq, inArray, sql } from 'drizzle-orm';
 import { record } from '../access/audit.ts';
 import { type Access, NeedsAdmin } from '../access/roles.ts';
+import { type Actor, SYSTEM } from '../domain/actor.ts';
 import { type Agent, type AgentSpec, agentSpecSchema, BUILT_IN_AGENT } from '../domain/agent.ts';
 import { Refusal } from '../domain/errors.ts';
 import { toResourceName } from '../domain/names.ts';
@@ -24,6 +25,14 @@ export interface Saved {
 
 function requireManager(access: Access): void {
   if (!access.managesAgents) throw new NeedsAdmin('Only a Countersign admin can change agents.');
+}
+
+export function requireEditable({ name, resource }: Agent): void {
+  if (!resource) return;
+  throw new Refusal(
+    'conflict',
+    `Agent "${name}" follows the Agent resource ${resource} in the cluster. Change or delete it there, or in the git repository that it comes from.`,
+  );
 }
 
 function isAdminInSlack(access: Access): boolean {
@@ -78,6 +87,7 @@ export async function store(core: Core, tx: Database, access: Access, name: stri
   const before = await findAgent(tx, name);
   const spec: AgentSpec = JSON.parse(JSON.stringify(edited));
   if (before?.version && isDeepStrictEqual(before.spec, spec)) return { agent: before, result: 'unchanged' };
+  if (before && access.actor.id !== SYSTEM.id) requireEditable(before);
   const version = (before?.version ?? 0) + 1;
   const agent = { name, spec, version, automatic: confirmationsAfter(core, access, before, spec) };
   const result = version === 1 ? 'created' : 'updated';
@@ -193,8 +203,14 @@ export async function deleteAgent(core: Core, access: Access, name: string): Pro
     if (agent.name === BUILT_IN_AGENT || agent.version === 0) {
       throw new Refusal('invalid', `"${agent.name}" is built in, so it cannot be deleted. You can configure it.`);
     }
-    await tx.delete(agents).where(eq(agents.name, agent.name));
-    await record(tx, access.actor, { action: 'agent.deleted', subject: agent.name, detail: { before: agent.spec } });
-    await core.signals.send(tx, 'agents', agent.name);
+    requireEditable(agent);
+    await remove(core, tx, access.actor, agent);
   });
+}
+
+/** Call it within `inTurn`. */
+export async function remove(core: Core, tx: Database, actor: Actor, { name, spec }: Agent): Promise<void> {
+  await tx.delete(agents).where(eq(agents.name, name));
+  await record(tx, actor, { action: 'agent.deleted', subject: name, detail: { before: spec } });
+  await core.signals.send(tx, 'agents', name);
 }

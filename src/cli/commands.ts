@@ -59,6 +59,18 @@ export function addLocalCommands(program: Command): void {
       process.exitCode = await (await import('./scan.ts')).scan(options);
     });
 
+  program
+    .command('backup <file>')
+    .description('save the database to a file, or with - to standard output')
+    .hook('preAction', loadEnvFile)
+    .action(async (file) => (await import('./backup.ts')).backupTo(file));
+
+  program
+    .command('restore <file>')
+    .description('fill an empty database from a backup, or with - from standard input')
+    .hook('preAction', loadEnvFile)
+    .action(async (file) => (await import('./backup.ts')).restoreFrom(file));
+
   scriptable(program.command('token').description('make named API tokens').command('create <name>'))
     .description('make a token that acts as a person, by opening the database directly')
     .requiredOption('--user <id>', 'their member id')
@@ -102,6 +114,16 @@ export function addAgentCommands(program: Command): void {
 }
 
 export function addApprovalCommands(program: Command): void {
+  scriptable(program.command('audit [words...]'))
+    .description("search the audit log, with an admin's token")
+    .option('--cluster <name>', 'only this cluster')
+    .option('--since <date>', 'from this UTC date or ISO time')
+    .option('--until <date>', 'up to this UTC date or ISO time')
+    .option('--limit <count>', 'how many to list', wholeNumber(1, 200), 50)
+    .option('--offset <count>', 'how many to skip', wholeNumber(0, 1e9))
+    .option('--export', 'print every match as JSON Lines, oldest first')
+    .action(async (words, options) => (await import('./audit.ts')).audit(words, options));
+
   const approvals = program.command('approvals').description('list, show, approve and reject proposals');
 
   paged(approvals.command('list', { isDefault: true }), 50)
@@ -122,4 +144,27 @@ export function addApprovalCommands(program: Command): void {
     .description('reject proposals, each given as id@revision')
     .option('--reason <text>', 'why, for the agent')
     .action(async (ids, options) => (await import('./approvals.ts')).decide('reject', ids, options));
+}
+
+export function addReportCommands(program: Command): void {
+  const reports = program.command('reports').description('list, show, solve, ignore, snooze and replay reports');
+
+  paged(reports.command('list', { isDefault: true }), 50)
+    .description('list the open reports')
+    .option('--all', 'also the solved, ignored and snoozed')
+    .option('--agent <name>', 'only this agent')
+    .action(async (options) => (await import('./reports.ts')).listReports(options));
+
+  scriptable(reports.command('show <report>'))
+    .description('show a report with its timeline')
+    .action(async (id, options) => (await import('./reports.ts')).showReport(id, options));
+
+  const action = (verb: string, description: string): Command =>
+    scriptable(reports.command(`${verb} <report>`))
+      .description(description)
+      .action(async (id, options) => (await import('./reports.ts')).actOnReport(verb, id, options));
+  action('solve', 'close a report until its problem returns');
+  action('ignore', 'close a report for good');
+  action('snooze', 'silence a report for a while').option('--for <duration>', 'how long', '1h');
+  action('replay', 'investigate again');
 }

@@ -81,4 +81,6 @@ export interface Agent {
   version: number;
   /** The write tools that an admin confirmed as automatic, and who that was. */
   automatic: Record<string, string>;
+  /** `namespace/name` of the Agent resource that it follows. It can then be changed only there. */
+  resource?: string | null;
 }

@@ -59,4 +59,5 @@ export function isHarmlessValue(name: string, value: string): boolean {
 }
 
 /** Countersign's own variables. No setting may name one, since its value would be sent to another service. */
-export const OWN_SECRETS = /^(SLACK_|COUNTERSIGN_(API_TOKEN|ENCRYPTION_KEY|WEBHOOK_)|DATABASE_URL$|REDIS_URL$)/;
+export const OWN_SECRETS =
+  /^(SLACK_|COUNTERSIGN_(API_TOKEN|METRICS_TOKEN|ENCRYPTION_KEY|WEBHOOK_)|DATABASE_URL$|REDIS_URL$)/;

@@ -2,6 +2,7 @@ import { Hono } from 'hono';
 import type { Core } from '../agents/core.ts';
 import { API_PATH, apiRoutes } from './api/api.ts';
 import { answerError } from './errors.ts';
+import { metricsRoutes } from './metrics.ts';
 import { runPageRoutes } from './run-page/routes.ts';
 
 export interface HttpOptions {
@@ -13,5 +14,6 @@ export function httpRoutes(core: Core, { apiToken }: HttpOptions): Hono {
   return new Hono()
     .onError((error, c) => answerError(core.log, error, c))
     .route('/runs', runPageRoutes(core))
+    .route('/metrics', metricsRoutes(core, apiToken))
     .route(API_PATH, apiRoutes(core, apiToken));
 }

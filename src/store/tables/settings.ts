@@ -18,6 +18,7 @@ export const agents = pgTable('agents', {
   spec: jsonb().$type<AgentSpec>().notNull(),
   version: integer().notNull(),
   automatic: jsonb().$type<Record<string, string>>().notNull(),
+  resource: text(),
 });
 
 /** What each editor started from, so that two edits can be merged. */

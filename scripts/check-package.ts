@@ -1,0 +1,111 @@
+// Installs the committed tree as a user would, from a tarball and from a git URL, and uses each install.
+import assert from 'node:assert/strict';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+
+const PATIENCE_MS = 600_000;
+const TOKEN = 'a-token-for-the-package-check';
+const { PATH, HOME, XDG_CACHE_HOME } = process.env;
+
+async function run(cwd: string, program: string, args: string[], env = process.env): Promise<string> {
+  return (await promisify(execFile)(program, args, { cwd, env, timeout: PATIENCE_MS })).stdout;
+}
+
+/** Runs a server until `use` has ended, and expects SIGTERM to stop it cleanly. */
+async function serving(
+  [cwd, bin]: [string, string],
+  args: string[],
+  env: NodeJS.ProcessEnv,
+  ready: RegExp,
+  use: (...printed: string[]) => Promise<void>,
+): Promise<void> {
+  const child = spawn(bin, args, { cwd, env, timeout: PATIENCE_MS });
+  const closed = once(child, 'close');
+  let output = '';
+  try {
+    const printed = await new Promise<string[]>((resolve, reject) => {
+      for (const stream of [child.stdout, child.stderr]) {
+        stream.on('data', (chunk) => {
+          output += chunk;
+          const match = ready.exec(output);
+          if (match) resolve(match.slice(1));
+        });
+      }
+      closed.then(() => reject(new Error(`countersign ${args[0]} ended early:\n${output}`)), reject);
+    });
+    await use(...printed);
+  } finally {
+    child.kill('SIGTERM');
+    await closed;
+  }
+  assert.equal(child.exitCode, 0, `countersign ${args[0]} did not stop cleanly:\n${output}`);
+}
+
+async function fetchText(url: URL | string): Promise<string> {
+  const response = await fetch(url, { headers: { authorization: `Bearer ${TOKEN}` } });
+  assert.equal(response.status, 200, String(url));
+  return response.text();
+}
+
+async function checkPage(url: string): Promise<void> {
+  const assets = [...(await fetchText(url)).matchAll(/(?:src|href)="([^"]+\.(?:js|css))"/g)];
+  assert.ok(assets.length > 0, `${url} loads no script or style`);
+  for (const [, asset = ''] of assets) await fetchText(new URL(asset, url));
+}
+
+/** Most of the bundle is loaded on first use, so a missing dependency could otherwise stay hidden. */
+async function checkImports(folder: string): Promise<void> {
+  const loadAll = `for (const file of (await import('node:fs')).readdirSync('.'))
+    if (file.endsWith('.js') && file !== 'main.js') await import('./' + file);`;
+  await run(join(folder, 'node_modules/countersign/dist'), process.execPath, ['--input-type=module', '-e', loadAll]);
+}
+
+async function check(folder: string, source: string): Promise<void> {
+  await mkdir(folder);
+  await writeFile(join(folder, 'package.json'), '{"private":true}');
+  await run(folder, 'npm', ['install', '--no-audit', '--no-fund', source]);
+  await checkImports(folder);
+  const bin = join(folder, 'node_modules/.bin/countersign');
+  const bare = { PATH, HOME, XDG_CACHE_HOME };
+
+  const demoReady = /Open (http\S+)[\s\S]*KUBECONFIG=(\S+)\n/;
+  await serving([folder, bin], ['demo', '--port', '0'], bare, demoReady, async (page = '', KUBECONFIG) => {
+    await checkPage(page);
+    const env = { ...bare, KUBECONFIG, PORT: '0', COUNTERSIGN_API_TOKEN: TOKEN };
+    assert.match(await run(folder, bin, ['scan', '--grace', '0s'], env), /checkout/);
+
+    await serving([folder, bin], ['start'], env, /listening on (\S+)\n/, async (url) => {
+      const ask = ['agent', 'run', 'assistant', 'why is checkout down?'];
+      assert.match(await run(folder, bin, ask, { ...env, COUNTERSIGN_URL: url }), /checkout/);
+      const { items } = JSON.parse(await fetchText(`${url}/api/v1/runs`));
+      await checkPage(items[0].page_url);
+      assert.match(await fetchText(`${url}/metrics`), /^countersign_runs\{/m);
+    });
+    await run(folder, bin, ['backup', 'saved.gz'], env);
+    const COUNTERSIGN_ENCRYPTION_KEY = await readFile(join(folder, '.countersign/encryption.key'), 'utf8');
+    await run(folder, bin, ['restore', 'saved.gz'], {
+      ...env,
+      COUNTERSIGN_ENCRYPTION_KEY,
+      COUNTERSIGN_DATA_DIR: 'copy',
+    });
+  });
+  console.log(`Works when installed from ${source}`);
+}
+
+const root = await mkdtemp(join(tmpdir(), 'countersign-package-'));
+try {
+  const clone = join(root, 'clone');
+  await run('.', 'git', ['clone', '--quiet', '.', clone]);
+  await run(clone, 'npm', ['ci', '--no-audit', '--no-fund']);
+  await run(clone, 'npm', ['pack', '--pack-destination', root]);
+  const { name, version } = JSON.parse(await readFile(join(clone, 'package.json'), 'utf8'));
+  await check(join(root, 'from-tarball'), join(root, `${name}-${version}.tgz`));
+  await check(join(root, 'from-git'), `git+${pathToFileURL(clone)}`);
+} finally {
+  await rm(root, { recursive: true, force: true });
+}

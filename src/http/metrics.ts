@@ -1,0 +1,99 @@
+import { count, isNotNull, sql } from 'drizzle-orm';
+import { type Context, Hono } from 'hono';
+import type { Registry } from 'prom-client';
+import type { Core } from '../agents/core.ts';
+import type { QueueName } from '../store/contract.ts';
+import { inbox, outbox, proposals, runs, spend } from '../store/schema.ts';
+import { authenticator } from './api/auth.ts';
+import { fail } from './errors.ts';
+
+type Client = typeof import('prom-client');
+type Sample = { value: number } & Record<string, string | number | null>;
+
+const QUEUES: QueueName[] = ['inbox', 'observe', 'analyse', 'act', 'feedback', 'recommend'];
+
+/** The first scrape loads the library, so an install that nobody scrapes does not pay for it. */
+let loading: Promise<Client> | undefined;
+
+async function loadClient(): Promise<Client> {
+  const client = await import('prom-client');
+  client.collectDefaultMetrics();
+  return client;
+}
+
+/** Read from the store, so every replica gives the same figures. Each label has a fixed set of values. */
+async function installMetrics({ Registry, Counter, Gauge }: Client, { db, queues, log }: Core): Promise<Registry> {
+  const registry = new Registry();
+  const add = (name: string, help: string, samples: Sample[]): void => {
+    const labelNames = Object.keys(samples[0] ?? {}).filter((key) => key !== 'value');
+    const options = { name: `countersign_${name}`, help, labelNames, registers: [registry] };
+    const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
+    for (const { value, ...labels } of samples) metric.inc(labels as Record<string, string>, value);
+  };
+  const value = count();
+  const spent = (column: typeof spend.tokens | typeof spend.cost): Promise<Sample[]> =>
+    db.select({ value: sql`coalesce(sum(${column}), 0)`.mapWith(Number) }).from(spend);
+
+  async function readDatabase(): Promise<void> {
+    const { status, trigger } = runs;
+    add('runs', 'Stored runs', await db.select({ status, trigger, value }).from(runs).groupBy(status, trigger));
+    const byStatus = db.select({ status: proposals.status, value }).from(proposals).groupBy(proposals.status);
+    add('proposals', 'Stored proposals', await byStatus);
+    const { outcome } = proposals;
+    const byOutcome = db.select({ outcome, value }).from(proposals).where(isNotNull(outcome)).groupBy(outcome);
+    add('outcomes', 'Stored changes, by what came of them', await byOutcome);
+    add('model_tokens_total', 'Tokens used', await spent(spend.tokens));
+    add('model_cost_dollars_total', 'Cost of the models that have prices', await spent(spend.cost));
+    add('inbox', 'Slack events not handled yet', await db.select({ value }).from(inbox).where(isNotNull(inbox.sealed)));
+    add('outbox', 'Things whose Slack messages are out of date', await db.select({ value }).from(outbox));
+  }
+
+  async function readQueues(): Promise<void> {
+    const backlogs = await Promise.all(QUEUES.map(async (queue) => ({ queue, ...(await queues.backlog(queue)) })));
+    const each = (read: (backlog: (typeof backlogs)[number]) => number): Sample[] =>
+      backlogs.map((backlog) => ({ queue: backlog.queue, value: read(backlog) }));
+    const age = (since = new Date()): number => Math.max(0, Date.now() - Number(since)) / 1000;
+    add(
+      'queue_waiting',
+      'Jobs that wait',
+      each(({ waiting }) => waiting),
+    );
+    add(
+      'queue_active',
+      'Jobs in progress',
+      each(({ active }) => active),
+    );
+    add(
+      'queue_wait_seconds',
+      'How long the oldest job has waited',
+      each(({ oldestWaitingAt }) => age(oldestWaitingAt)),
+    );
+  }
+
+  const attempt = (part: string, read: () => Promise<void>): Promise<Sample> =>
+    read().then(
+      () => ({ part, value: 1 }),
+      (err) => {
+        log.warn({ err, part }, 'Could not read metrics');
+        return { part, value: 0 };
+      },
+    );
+  const parts = await Promise.all([attempt('database', readDatabase), attempt('queue', readQueues)]);
+  add('readable', 'Whether the figures of this part could be read; if not, they are left out', parts);
+  return registry;
+}
+
+export function metricsRoutes(core: Core, apiToken: string | undefined): Hono {
+  const authenticate = authenticator(core, core.env.COUNTERSIGN_METRICS_TOKEN ?? apiToken);
+  return new Hono().get('/', async (c: Context) => {
+    if ((await authenticate(c))?.view !== '*') {
+      c.header('WWW-Authenticate', 'Bearer');
+      const message = 'Send COUNTERSIGN_METRICS_TOKEN as a bearer token, or if that is not set, COUNTERSIGN_API_TOKEN.';
+      return fail(c, 'unauthorized', message);
+    }
+    loading ??= loadClient();
+    const client = await loading;
+    const texts = [await (await installMetrics(client, core)).metrics(), await client.register.metrics()];
+    return c.body(texts.join('\n'), 200, { 'Content-Type': client.register.contentType, 'Cache-Control': 'no-store' });
+  });
+}

@@ -1,0 +1,120 @@
+import { setImmediate } from 'node:timers/promises';
+import { and, eq, gt, inArray, lt, type SQL, sql } from 'drizzle-orm';
+import { getTableConfig, type PgColumn, type PgTable } from 'drizzle-orm/pg-core';
+import type { Logger } from '../domain/log.ts';
+import { repeat } from '../domain/repeat.ts';
+import type { Database, Store } from './contract.ts';
+import { conversations, leases, notices, outbox, proposals, reports, runs, slackMessages } from './schema.ts';
+import { tablesInOrder } from './table-order.ts';
+
+const EVERY_MS = 3_600_000;
+const BATCH = 100;
+
+/** A conversation goes as a whole, because its history is append-only and its runs build on each other. */
+function isSpent(cutoff: Date): SQL {
+  const before = sql`${cutoff.toISOString()}::timestamptz`;
+  const itsRuns = sql`${runs.conversationId} = ${conversations.id}`;
+  const itsReport = sql`${reports.conversationId} = ${conversations.id}`;
+  // An ignored report is what keeps its problem from being reported again.
+  const isSolved = sql`${reports.state} = 'solved' and ${reports.closedAt} < ${before} and not ${reports.firing}`;
+  return sql`
+    (exists (select from ${runs} where ${itsRuns}) or exists (select from ${reports} where ${itsReport}))
+    and not exists (select from ${runs} where ${itsRuns} and (${runs.endedAt} is null or ${runs.endedAt} >= ${before}))
+    and not exists (select from ${reports} where ${itsReport} and (${isSolved}) is not true)
+    and not exists (select from ${runs} where ${itsRuns}
+      and ${runs.id} in (select unnest(${reports.filedBy}) from ${reports} where ${reports.state} = 'open'))
+    and not exists (select from ${runs} join ${proposals} on ${proposals.runId} = ${runs.id} where ${itsRuns}
+      and (${proposals.status} in ('pending', 'approved', 'applying') or ${proposals.nextLookAt} is not null))`;
+}
+
+async function idsOf(db: Database, table: PgTable, id: PgColumn, where: SQL | undefined): Promise<string[]> {
+  return (await db.select({ id }).from(table).where(where)).map((row) => row.id as string);
+}
+
+async function removeConversations(tx: Database, candidates: string[], cutoff: Date): Promise<number> {
+  // The locks keep out a new run or a reopening; only a later statement sees one that came just before.
+  const chosen = inArray(conversations.id, candidates);
+  await tx.select({ id: conversations.id }).from(conversations).where(chosen).for('update');
+  await tx.select({ id: reports.id }).from(reports).where(inArray(reports.conversationId, candidates)).for('update');
+  const ids = await idsOf(tx, conversations, conversations.id, and(chosen, isSpent(cutoff)));
+  const owners: Record<string, string[]> = {
+    conversation_id: ids,
+    run_id: await idsOf(tx, runs, runs.id, inArray(runs.conversationId, ids)),
+    report_id: await idsOf(tx, reports, reports.id, inArray(reports.conversationId, ids)),
+  };
+  for (const table of tablesInOrder().reverse()) {
+    for (const column of getTableConfig(table).columns) {
+      const owned = owners[column.name];
+      if (owned?.length && table !== notices) await tx.delete(table).where(inArray(column, owned));
+    }
+  }
+  await tx.delete(conversations).where(inArray(conversations.id, ids));
+  const everything = Object.values(owners).flat();
+  await tx.delete(outbox).where(and(inArray(outbox.kind, ['run', 'batch', 'report']), inArray(outbox.id, everything)));
+  const leaseNames = [
+    ...ids.map((id) => `conversation:${id}`),
+    ...(owners.run_id ?? []).flatMap((id) => [`batch:${id}`, `feedback:${id}`]),
+  ];
+  await tx.delete(leases).where(and(inArray(leases.name, leaseNames), lt(leases.expiresAt, sql`now()`)));
+  return ids.length;
+}
+
+/** A Slack message's key names what it shows. Forgetting one that can still change would post it a second time. */
+function showsNothingKept(): SQL | undefined {
+  const isGone = (table: PgTable, id: PgColumn): SQL =>
+    sql`not exists (select from ${table} where ${id} = any(string_to_array(${slackMessages.key}, ':')))`;
+  return and(
+    isGone(runs, runs.id),
+    isGone(conversations, conversations.id),
+    isGone(reports, reports.id),
+    sql`not exists (select from ${reports} where ${reports.digest} = substring(${slackMessages.key} from ':(.*)'))`,
+  );
+}
+
+/** Removes what ended before `cutoff`, in short transactions. Gives the number of conversations removed. */
+export async function removeOld(db: Database, cutoff: Date, stop: AbortSignal): Promise<number> {
+  async function* batches(table: PgTable, id: PgColumn, where: SQL | undefined): AsyncGenerator<string[]> {
+    for (let after = ''; !stop.aborted; ) {
+      // Each statement looks at one page, however few of its rows are old.
+      const rows = await db.select({ id }).from(table).where(gt(id, after)).orderBy(id).limit(BATCH);
+      const page = rows.map((row) => row.id as string);
+      if (page.length === 0) return;
+      const old = await idsOf(db, table, id, and(inArray(id, page), where));
+      if (old.length > 0) yield old;
+      after = page.at(-1) as string;
+      // The embedded database answers without giving sockets a turn.
+      await setImmediate();
+    }
+  }
+
+  let removed = 0;
+  for await (const ids of batches(conversations, conversations.id, isSpent(cutoff))) {
+    removed += await db.transaction((tx) => removeConversations(tx, ids, cutoff));
+  }
+  const isAlone = sql`not exists (select from ${conversations} where ${conversations.id} = ${notices.conversationId})`;
+  for await (const ids of batches(notices, notices.id, and(lt(notices.createdAt, cutoff), isAlone))) {
+    await db.delete(outbox).where(and(eq(outbox.kind, 'notice'), inArray(outbox.id, ids)));
+    await db.delete(notices).where(inArray(notices.id, ids));
+  }
+  const forgettable = and(lt(slackMessages.createdAt, cutoff), showsNothingKept());
+  for await (const keys of batches(slackMessages, slackMessages.key, forgettable)) {
+    await db.delete(slackMessages).where(inArray(slackMessages.key, keys));
+  }
+  return removed;
+}
+
+/** One replica removes old conversations each hour. With no period, everything is kept. */
+export async function runRetention(
+  { db, leases: leadership, log }: Store & { log: Logger },
+  keepMs: number | undefined,
+  shutdown: AbortSignal,
+): Promise<void> {
+  if (keepMs === undefined) return;
+  await leadership.lead('retention', shutdown, ({ signal }) => {
+    const round = async (): Promise<void> => {
+      const removed = await removeOld(db, new Date(Math.max(0, Date.now() - keepMs)), signal);
+      if (removed > 0) log.info({ removed }, 'Removed old conversations');
+    };
+    return repeat(EVERY_MS, signal, round, (err) => log.warn({ err }, 'Could not remove old conversations'));
+  });
+}
