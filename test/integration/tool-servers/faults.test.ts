@@ -4,6 +4,8 @@ import { checkNow, getToolServer } from '../../../src/agents/manage-tool-servers
 import { requireProposal } from '../../../src/approvals/proposal.ts';
 import { passGate } from '../../../src/gate/gate.ts';
 import { readEvents } from '../../../src/runs/event-log.ts';
+import { startRun } from '../../../src/runs/start.ts';
+import { CHANNELS } from '../../../src/sandbox/slack/stand-in.ts';
 import { audit, runs } from '../../../src/store/schema.ts';
 import { startTestApp, type TestApp } from '../../support/app.ts';
 import { call, harnessFor } from './harness.ts';
@@ -207,4 +209,14 @@ describe.concurrent('a tool server', () => {
     expect((await h.ask('oauth', [call('oauth', 'look')])).results[0]?.text).toBe('You sent [redacted]');
     expect(presented).toContain('countersign:plain-words-three');
   });
+});
+
+it('keeps the key of a model that repeats it in an error out of logs, Slack and the run', async () => {
+  await setUp('unlucky');
+  const { apiKey, url } = app.model;
+  app.model.respond(({ headers }) => ({ status: 400, message: `No ${url}/${apiKey} for ${headers.authorization}` }));
+  const request = { trigger: 'manual', prompt: 'Look.', agent: 'unlucky', place: { channel: CHANNELS.ops } } as const;
+  const { id } = await startRun(app.core, app.admin, request);
+  await expect.poll(() => JSON.stringify(app.slack.calls)).toContain(`${url}/[redacted]`);
+  expect(JSON.stringify([await readEvents(app.core.db, id), app.logs, app.slack.calls])).not.toContain(apiKey);
 });

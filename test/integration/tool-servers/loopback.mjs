@@ -6,3 +6,5 @@ Server.prototype.listen = function (_port, listening) {
   this.once('listening', () => process.send(this.address().port));
   return listen.call(this, 0, '127.0.0.1', listening);
 };
+
+process.on('disconnect', () => process.exit());
