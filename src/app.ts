@@ -9,10 +9,13 @@ import { type Config, secretsIn } from './config.ts';
 import { createLogger, type Logger } from './domain/log.ts';
 import { WHOLE_CLUSTER } from './domain/reach.ts';
 import { registerSecrets } from './domain/redact.ts';
+import { healthRoutes } from './http/health.ts';
 import { httpRoutes } from './http/routes.ts';
 import { listen } from './http/server.ts';
+import { webhookRoutes } from './http/webhooks.ts';
 import { reportTools } from './reports/tools.ts';
 import { startObserving } from './stages/observe.ts';
+import { Presence } from './stages/presence.ts';
 import { runSweeper } from './stages/sweeper.ts';
 import { watchToolServers } from './stages/tool-servers.ts';
 import { startWorkers } from './stages/workers.ts';
@@ -26,7 +29,13 @@ export interface App {
   core: Core;
   /** Where this process listens. */
   url: string;
+  /** Where it serves webhooks without the API, if it does. */
+  webhookUrl?: string;
   stop(): Promise<void>;
+}
+
+function urlOf(host: string, port: number): string {
+  return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
 export async function startApp(config: Config, log: Logger = createLogger(config.logLevel)): Promise<App> {
@@ -61,8 +70,13 @@ export async function startApp(config: Config, log: Logger = createLogger(config
 
     const slack = config.slack && (await (await import('./slack/slack.ts')).connectSlack(config.slack, log));
     const { env, admins, timing } = config;
+    const presence = new Presence({ db: store.db, log, timing }, config.stages);
+    await presence.beat();
+    const beating = presence.keepBeating(shutdown.signal);
+    closers.push(() => beating.then(() => presence.leave()));
     const core: Core = {
       ...store,
+      queues: presence.tracking(store.queues),
       ...{ log, env, admins, timing },
       clusters: confine(clusters, config.onlyNamespaces),
       directory: slack?.directory,
@@ -83,22 +97,30 @@ export async function startApp(config: Config, log: Logger = createLogger(config
       .view(WHOLE_CLUSTER)
       .snapshot()
       .catch((err) => log.warn({ err }, 'Could not read the cluster'));
-    startWorkers(core, shutdown.signal);
+    const workers = startWorkers(core, config.stages, shutdown.signal);
+    closers.push(() => workers);
     const toolServerWatch = watchToolServers(core, shutdown.signal);
     closers.push(() => toolServerWatch);
-    const observing = startObserving(core, shutdown.signal);
-    closers.push(() => observing);
+    const observing = config.stages.includes('observe') && startObserving(core, shutdown.signal);
+    if (observing) closers.push(() => observing);
     const agentSync = syncAgents(core, clusters.get(clusters.current), shutdown.signal);
     const retention = runRetention(core, config.retentionMs, shutdown.signal);
     closers.push(() => Promise.all([agentSync, retention]));
     const sweeper = runSweeper(core, shutdown.signal);
     closers.push(() => Promise.all([sweeper, store.queues.stopWorking()]));
 
-    const serving = await slack?.serve(core, shutdown.signal);
+    const serving = await slack?.serve(core, shutdown.signal, (link) => presence.hearsSlack(link));
     if (serving) closers.push(() => serving.stop());
-    ready(new Hono().route('/', serving?.routes ?? new Hono()).route('/', httpRoutes(core, config)));
-    const host = config.host.includes(':') ? `[${config.host}]` : config.host;
-    return { core, url: `http://${host}:${listener.port}`, stop };
+    const exposable = new Hono()
+      .route('/', serving?.routes ?? new Hono())
+      .route('/', healthRoutes(core, shutdown.signal))
+      .route('/webhooks', webhookRoutes(core));
+    ready(new Hono().route('/', exposable).route('/', httpRoutes(core, config)));
+    const { webhooks } = config;
+    const second = webhooks && (await listen(exposable, webhooks.host, webhooks.port));
+    if (second) closers.push(() => second.close());
+    const webhookUrl = webhooks && second && urlOf(webhooks.host, second.port);
+    return { core, url: urlOf(config.host, listener.port), webhookUrl, stop };
   } catch (error) {
     await stop();
     throw error;

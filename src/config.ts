@@ -5,6 +5,7 @@ import { parseDuration } from './domain/text.ts';
 import { DEFAULT_TIMING, type Timing } from './domain/timing.ts';
 import { durationSchema } from './domain/trigger.ts';
 import type { SlackConfig } from './slack/slack.ts';
+import { STAGES, type Stage, stageNamed } from './stages/names.ts';
 
 export type Env = Record<string, string | undefined>;
 
@@ -14,6 +15,9 @@ export interface Config {
   admins: string[];
   host: string;
   port: number;
+  /** A second listener, without the API. */
+  webhooks?: { host: string; port: number };
+  stages: Stage[];
   publicUrl?: string;
   apiToken?: string;
   kubeconfig?: string;
@@ -35,6 +39,8 @@ const words = z
   .transform((text) => text.split(/[\s,;]+/).filter(Boolean));
 const webUrl = z.url({ protocol: /^https?$/, error: 'must be an http:// or https:// address' }).optional();
 const PORT_RANGE = 'must be a number from 0 to 65535';
+const port = z.coerce.number(PORT_RANGE).int(PORT_RANGE).min(0, PORT_RANGE).max(65_535, PORT_RANGE);
+const webhookSecret = z.string().min(12, 'must have 12 characters or more (openssl rand -hex 32)').optional();
 
 const envSchema = z.object({
   SLACK_BOT_TOKEN: z
@@ -65,7 +71,17 @@ const envSchema = z.object({
     )
     .default('90d'),
   COUNTERSIGN_HOST: z.string().default('127.0.0.1'),
-  PORT: z.coerce.number(PORT_RANGE).int(PORT_RANGE).min(0, PORT_RANGE).max(65_535, PORT_RANGE).default(3000),
+  PORT: port.default(3000),
+  COUNTERSIGN_WEBHOOK_HOST: z.string().optional(),
+  COUNTERSIGN_WEBHOOK_PORT: port.optional(),
+  COUNTERSIGN_WEBHOOK_ALERTMANAGER_SECRET: webhookSecret,
+  COUNTERSIGN_WEBHOOK_GRAFANA_SECRET: webhookSecret,
+  COUNTERSIGN_WEBHOOK_PAGERDUTY_SECRET: webhookSecret,
+  COUNTERSIGN_WEBHOOK_GENERIC_SECRET: webhookSecret,
+  COUNTERSIGN_WEBHOOK_ARGOCD_SECRET: webhookSecret,
+  COUNTERSIGN_WEBHOOK_FLUX_SECRET: webhookSecret,
+  COUNTERSIGN_WEBHOOK_GITHUB_SECRET: webhookSecret,
+  COUNTERSIGN_STAGES: words.refine((names) => names.every(stageNamed), `(--stages) may list only ${STAGES.join(', ')}`),
   COUNTERSIGN_PUBLIC_URL: webUrl,
   COUNTERSIGN_API_TOKEN: z.string().optional(),
   COUNTERSIGN_DATA_DIR: z.string().default('.countersign'),
@@ -100,6 +116,9 @@ function missingCompanions(env: Env): string[] {
       !receives &&
       'SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP) is needed to hear Slack',
     env.SLACK_BOT_TOKEN && !env.COUNTERSIGN_ADMINS && 'COUNTERSIGN_ADMINS must name at least one Slack member id',
+    env.COUNTERSIGN_WEBHOOK_HOST &&
+      !env.COUNTERSIGN_WEBHOOK_PORT &&
+      'COUNTERSIGN_WEBHOOK_PORT is needed with COUNTERSIGN_WEBHOOK_HOST',
     env.DATABASE_URL &&
       !env.COUNTERSIGN_ENCRYPTION_KEY &&
       'COUNTERSIGN_ENCRYPTION_KEY is needed with DATABASE_URL (openssl rand -base64 32)',
@@ -122,6 +141,7 @@ export function readConfig(raw: Env): Config {
   }
   const env = cleanEnv(raw);
   const data = envSchema.parse(env);
+  const named = data.COUNTERSIGN_STAGES.map(stageNamed);
   return {
     env,
     slack: data.SLACK_BOT_TOKEN
@@ -136,6 +156,11 @@ export function readConfig(raw: Env): Config {
     admins: data.COUNTERSIGN_ADMINS,
     host: data.COUNTERSIGN_HOST,
     port: data.PORT,
+    webhooks:
+      data.COUNTERSIGN_WEBHOOK_PORT === undefined
+        ? undefined
+        : { host: data.COUNTERSIGN_WEBHOOK_HOST ?? data.COUNTERSIGN_HOST, port: data.COUNTERSIGN_WEBHOOK_PORT },
+    stages: STAGES.filter((stage) => named.length === 0 || named.includes(stage)),
     publicUrl: data.COUNTERSIGN_PUBLIC_URL,
     apiToken: data.COUNTERSIGN_API_TOKEN,
     kubeconfig: data.KUBECONFIG,

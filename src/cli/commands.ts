@@ -39,8 +39,9 @@ export function addLocalCommands(program: Command): void {
   program
     .command('start')
     .description('serve Slack, the API and the run page')
+    .option('--stages <names>', 'run only these of observe,analyse,act,feedback,recommend')
     .hook('preAction', loadEnvFile)
-    .action(async () => (await import('./start.ts')).start());
+    .action(async (options) => (await import('./start.ts')).start(options));
 
   program
     .command('demo')

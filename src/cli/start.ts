@@ -9,7 +9,7 @@ import { note, print } from './terminal.ts';
 
 const STOP_WITHIN_MS = 25_000;
 
-async function describe({ core, url }: App, config: Config): Promise<string> {
+async function describe({ core, url, webhookUrl }: App, config: Config): Promise<string> {
   const settings = await loadSettings(core.db);
   const model = allModels(core, settings).get(DEFAULT_MODEL);
   const slack = config.slack?.appToken ? 'Socket Mode' : 'events over HTTP';
@@ -20,13 +20,15 @@ async function describe({ core, url }: App, config: Config): Promise<string> {
     `  Clusters  ${chosenClusters(core, settings).join(', ')}`,
     `  Database  ${config.databaseUrl ? 'Postgres' : `embedded, in ${config.dataDir}`}`,
     `  Queue     ${config.redisUrl ? 'Redis' : 'in the database'}`,
+    `  Stages    ${config.stages.join(', ')}`,
+    `  Webhooks  ${webhookUrl ?? url}/webhooks/<source>`,
     `  API       ${url}/api/v1${config.apiToken ? '' : ' (named tokens only: COUNTERSIGN_API_TOKEN is not set)'}`,
   ].join('\n');
 }
 
 /** Serves until SIGINT or SIGTERM. */
-export async function start(): Promise<void> {
-  const config = readConfig(process.env);
+export async function start({ stages = process.env.COUNTERSIGN_STAGES }: { stages?: string }): Promise<void> {
+  const config = readConfig({ ...process.env, COUNTERSIGN_STAGES: stages });
   // npm passes on the signal that the terminal already sent, so a second one must not cut the stop short.
   const signalled = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
   const app = await startApp(config);

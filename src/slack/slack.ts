@@ -3,7 +3,6 @@ import { WebClient } from '@slack/web-api';
 import type { Hono } from 'hono';
 import { writeSetting } from '../access/settings.ts';
 import type { Core } from '../agents/core.ts';
-import type { SlackConfig } from '../config.ts';
 import { SYSTEM } from '../domain/actor.ts';
 import { describeError, Refusal } from '../domain/errors.ts';
 import type { Logger } from '../domain/log.ts';
@@ -17,15 +16,32 @@ import { registerDecisions } from './decisions.ts';
 import { runCourier } from './delivery/courier.ts';
 import { registerRenderers } from './delivery/renderers.ts';
 import { SlackDirectory } from './directory.ts';
+import { registerHealth } from './health/index.ts';
+import { holdSocket, type SocketOptions } from './health/socket.ts';
 import { registerHome } from './home/index.ts';
 import { receive } from './inbox.ts';
 import { registerReports } from './reports/index.ts';
 import { registerToolServers } from './tool-servers/index.ts';
-import { boltLogger, eventRoutes, NO_RECEIVER, socketReceiver } from './transport.ts';
+import { boltLogger, eventRoutes, NO_RECEIVER } from './transport.ts';
+
+export interface SlackConfig {
+  botToken: string;
+  /** Socket Mode. */
+  appToken?: string;
+  /** Events over HTTP, where there is no app token. */
+  signingSecret?: string;
+  apiUrl?: string;
+  /** Allowed from the start, by id or `#name`. */
+  channels: string[];
+}
 
 export interface SlackConnection {
   directory: SlackDirectory;
-  serve(core: Core, shutdown: AbortSignal): Promise<{ routes?: Hono; stop(): Promise<void> }>;
+  serve(
+    core: Core,
+    shutdown: AbortSignal,
+    onLink: SocketOptions['onLink'],
+  ): Promise<{ routes?: Hono; stop(): Promise<void> }>;
 }
 
 async function allowConfiguredChannels({ core, directory }: Slack, names: string[]): Promise<void> {
@@ -50,6 +66,7 @@ function registerFeatures(slack: Slack): void {
   registerHome(slack);
   registerToolServers(slack);
   registerReports(slack);
+  registerHealth(slack);
   slack.commands.push(...oversightCommands(slack), ...accessCommands(slack));
   registerCommandRouter(slack);
 }
@@ -70,7 +87,7 @@ export async function connectSlack(config: SlackConfig, log: Logger): Promise<Sl
   const directory = new SlackDirectory(web, { teamId: self.team_id, enterpriseId: self.enterprise_id });
   const botUserId = self.user_id ?? '';
 
-  const serve: SlackConnection['serve'] = async (core, shutdown) => {
+  const serve: SlackConnection['serve'] = async (core, shutdown, onLink) => {
     const bolt = new App({
       token,
       botUserId,
@@ -86,14 +103,12 @@ export async function connectSlack(config: SlackConfig, log: Logger): Promise<Sl
     await allowConfiguredChannels(slack, config.channels);
     registerFeatures(slack);
 
-    const socket = appToken ? socketReceiver(appToken, slackApiUrl, log, (event) => receive(slack, event)) : undefined;
-    await socket?.start().catch((error: unknown) => {
-      throw new Refusal('invalid', `Could not open Socket Mode: ${describeError(error)}. Check SLACK_APP_TOKEN.`);
-    });
+    const socket = appToken ? await holdSocket(slack, { appToken, apiUrl: slackApiUrl, onLink }) : undefined;
+    if (!socket) await onLink('http');
     const courier = runCourier(slack);
     return {
       routes: socket ? undefined : eventRoutes(signingSecret, log, (event) => receive(slack, event)),
-      stop: async (): Promise<void> => void (await Promise.all([socket?.client.disconnect(), courier])),
+      stop: async (): Promise<void> => void (await Promise.all([socket?.ended, courier])),
     };
   };
   return { directory, serve };

@@ -33,6 +33,9 @@ export const NO_RECEIVER: Receiver = {
   stop: async () => undefined,
 };
 
+export const SOCKET_CLIENT_OPTIONS = { timeout: 15_000, retryConfig: { retries: 0 } };
+
+/** One connection. The library's own reconnecting ends the process on some errors, so the caller opens the next. */
 export function socketReceiver(
   appToken: string,
   slackApiUrl: string | undefined,
@@ -42,7 +45,8 @@ export function socketReceiver(
   const receiver = new SocketModeReceiver({
     appToken,
     logger: boltLogger(log),
-    installerOptions: { clientOptions: { slackApiUrl } },
+    autoReconnectEnabled: false,
+    installerOptions: { clientOptions: { ...SOCKET_CLIENT_OPTIONS, slackApiUrl } },
     // Unacknowledged, Slack sends the event again.
     processEventErrorHandler: async ({ error }): Promise<boolean> => {
       log.error({ err: error }, 'Could not take an event from Slack');

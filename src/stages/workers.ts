@@ -4,6 +4,8 @@ import { requireRun } from '../approvals/proposal.ts';
 import { watchBatch } from '../approvals/watch.ts';
 import { workOnConversation } from '../runs/execute.ts';
 import { continueFromOutcome } from '../runs/outcomes.ts';
+import type { Stage } from './names.ts';
+import { keepRecommendScheduled, recommend } from './recommend.ts';
 
 /** Runs mostly wait for the model, so many fit in one process. */
 const CONCURRENT_RUNS = 200;
@@ -18,8 +20,14 @@ async function followUp(core: Core, runId: string): Promise<void> {
   });
 }
 
-export function startWorkers(core: Core, shutdown: AbortSignal): void {
-  core.queues.work('analyse', CONCURRENT_RUNS, ({ id }) => workOnConversation(core, id, shutdown));
-  core.queues.work('act', CONCURRENT_BATCHES, ({ id }) => applyBatch(core, id));
-  core.queues.work('feedback', CONCURRENT_BATCHES, ({ id }) => followUp(core, id));
+/** Starts those of `stages` that follow observe. Resolves at the shutdown; jobs in progress end with the queues. */
+export async function startWorkers(core: Core, stages: Stage[], shutdown: AbortSignal): Promise<void> {
+  const work = (stage: Stage, concurrency: number, handle: (id: string) => Promise<void>): void => {
+    if (stages.includes(stage)) core.queues.work(stage, concurrency, ({ id }) => handle(id));
+  };
+  work('analyse', CONCURRENT_RUNS, (id) => workOnConversation(core, id, shutdown));
+  work('act', CONCURRENT_BATCHES, (id) => applyBatch(core, id));
+  work('feedback', CONCURRENT_BATCHES, (id) => followUp(core, id));
+  work('recommend', 1, () => recommend(core));
+  if (stages.includes('recommend')) await keepRecommendScheduled(core, shutdown);
 }

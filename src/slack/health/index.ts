@@ -1,0 +1,87 @@
+import type { KnownBlock } from '@slack/types';
+import { Refusal } from '../../domain/errors.ts';
+import { didYouMean } from '../../domain/suggest.ts';
+import { clip } from '../../domain/text.ts';
+import { readHealth } from '../../stages/health.ts';
+import { STAGES, type Stage, stageNamed } from '../../stages/names.ts';
+import { RECOMMENDATIONS, recommendNow } from '../../stages/recommend.ts';
+import { actions, button, type Message, modal, present, section } from '../blocks/layout.ts';
+import { jsonSize, LIMITS } from '../blocks/limits.ts';
+import { plainTyped } from '../blocks/text.ts';
+import type { Command, Slack } from '../context.ts';
+import { goButton, header } from '../home/controls.ts';
+import { addTab, type Tab } from '../home/tabs.ts';
+import { onClick } from '../interactions.ts';
+import { renderDigest } from './digest.ts';
+import { headline, overviewBlocks, STAGE_WORDS } from './overview.ts';
+import { RUN_NOW, stagePage } from './pages.ts';
+
+const OPEN_STAGE = 'health_stage';
+
+const TAB: Tab = {
+  id: 'health',
+  label: 'Health',
+  visible: () => true,
+  topics: ['batch', 'report'],
+  async render({ core }, access, { value }): Promise<KnownBlock[]> {
+    const stage = stageNamed(value ?? '');
+    if (stage) {
+      const page = await stagePage(core, access, stage);
+      return present(actions(goButton('All stages', 'health'), goButton('Refresh', 'health', stage)), ...page);
+    }
+    const health = await readHealth(core);
+    const overview = overviewBlocks(health, (each) => goButton(STAGE_WORDS[each].output, 'health', each));
+    return present(header(headline(health)), ...overview, actions(goButton('Refresh', 'health')));
+  },
+};
+
+function requireStage(typed: string): Stage {
+  const stage = stageNamed(typed);
+  if (stage) return stage;
+  const hint = didYouMean(typed.toLowerCase(), [...STAGES]);
+  throw new Refusal('invalid', `There is no stage "${clip(typed, 40)}".${hint} The stages are ${STAGES.join(', ')}.`);
+}
+
+function healthCommand({ core, web }: Slack): Command {
+  return {
+    name: 'health',
+    usage: '[stage]',
+    summary: 'How the five stages are doing',
+    async run({ access, args, triggerId }): Promise<Message | undefined> {
+      const typed = plainTyped(args);
+      if (typed) {
+        const stage = requireStage(typed);
+        const [{ title }, blocks] = [STAGE_WORDS[stage], await stagePage(core, access, stage)];
+        if (jsonSize(blocks) <= LIMITS.messageJson) return { text: title, blocks };
+        await web.views.open({ trigger_id: triggerId, view: modal(title, blocks) });
+        return undefined;
+      }
+      const health = await readHealth(core);
+      const overview = overviewBlocks(health, (stage) => button(STAGE_WORDS[stage].output, OPEN_STAGE, stage));
+      return { text: headline(health), blocks: [section(`*${headline(health)}*`), ...overview] };
+    },
+  };
+}
+
+/** Comes after the renderers: a digest is a notice with blocks of its own. */
+export function registerHealth(slack: Slack): void {
+  const { core, renderers } = slack;
+  addTab(slack, TAB);
+  slack.commands.push(healthCommand(slack));
+
+  onClick(slack, OPEN_STAGE, async ({ access, value, open }) => {
+    const stage = requireStage(value);
+    await open(modal(STAGE_WORDS[stage].title, await stagePage(core, access, stage)));
+  });
+  onClick(slack, RUN_NOW, async ({ access, tell }) => {
+    await recommendNow(core, access);
+    const text = 'The review is queued. A channel gets a digest only if there is something new for it.';
+    await tell({ text, blocks: [section(text)] });
+  });
+
+  const { notice } = renderers;
+  renderers.notice = async (id, sender): Promise<void> =>
+    id.startsWith(RECOMMENDATIONS)
+      ? renderDigest(slack, id.slice(RECOMMENDATIONS.length), sender)
+      : notice?.(id, sender);
+}

@@ -1,0 +1,134 @@
+import type { KnownBlock } from '@slack/types';
+import type { Access } from '../../access/roles.ts';
+import type { Core } from '../../agents/core.ts';
+import { stateInWords } from '../../approvals/wording.ts';
+import { describeRef } from '../../domain/kube.ts';
+import { redact } from '../../domain/redact.ts';
+import { clip, formatDuration, plural } from '../../domain/text.ts';
+import { listReports } from '../../reports/queries.ts';
+import { describeReport } from '../../reports/report.ts';
+import { STATUS_WORDS } from '../../reports/status.ts';
+import { runPageUrl } from '../../runs/links.ts';
+import { listRuns } from '../../runs/queries.ts';
+import { readHealth } from '../../stages/health.ts';
+import {
+  type Change,
+  lastFailureOf,
+  latestScans,
+  RECENT,
+  recentActions,
+  recentOutcomes,
+  standingAdvice,
+} from '../../stages/history.ts';
+import type { Stage } from '../../stages/names.ts';
+import { actions, button, context, linkButton, type Maybe, present, section } from '../blocks/layout.ts';
+import { code, escapeText, time } from '../blocks/text.ts';
+import { DIVIDER } from '../home/controls.ts';
+import { recommendationBlocks, uncheckedNote } from './digest.ts';
+import { minuteOf, STAGE_WORDS, stageCard } from './overview.ts';
+
+export const RUN_NOW = 'health_recommend_now';
+const LISTED_RECOMMENDATIONS = 25;
+
+function line(text: string, max = 160): string {
+  return escapeText(clip(text.replace(/\s+/g, ' '), max));
+}
+
+function row(head: string, ...facts: Maybe<string>[]): string {
+  return `${head}\n${present(...facts).join(' · ')}`;
+}
+
+function orElse(blocks: KnownBlock[], nothing: string): KnownBlock[] {
+  return blocks.length > 0 ? blocks : [context(nothing)];
+}
+
+async function snapshots(core: Core, access: Access): Promise<KnownBlock[]> {
+  const [scans, { items, total }] = await Promise.all([
+    latestScans(core),
+    listReports(core, access, { all: true, limit: RECENT }),
+  ]);
+  const clusters = scans.slice(0, RECENT).map(({ cluster, scannedAt, lostAt, agents }) => {
+    const facts = present(
+      lostAt && `*out of sight since ${minuteOf(lostAt)}*`,
+      scannedAt && `last snapshot ${minuteOf(scannedAt)}`,
+      agents.length > 0 && `for ${plural(agents.length, 'agent')}`,
+    );
+    return section(`${code(clip(cluster, 80))}: ${facts.join(' · ')}`);
+  });
+  const found = items.map(({ report, status }) =>
+    section(
+      row(
+        `*${STATUS_WORDS[status]}* ${line(describeReport(report))}`,
+        code(clip(report.cluster, 80)),
+        time(report.openedAt),
+      ),
+    ),
+  );
+  return present(
+    ...orElse(clusters, 'No cluster has been scanned. One is, once an agent with a change or deploy trigger is on.'),
+    section('*Found in snapshots and alerts*'),
+    ...orElse(found, 'Nothing that you may see.'),
+    total > items.length && context('The rest is under Reports.'),
+  );
+}
+
+async function analyses(core: Core, access: Access): Promise<KnownBlock[]> {
+  const { items } = await listRuns(core, access, { limit: RECENT });
+  const rows = items.map(({ id, agent, prompt, status, trigger, madeBy, createdAt, endedAt }) => {
+    const took = endedAt && ` in ${formatDuration(Number(endedAt) - Number(createdAt))}`;
+    const facts = [`${status}${took ?? ''}`, `trigger: ${trigger}`, madeBy === 'rules' && 'by rules', time(createdAt)];
+    return section(
+      row(`*${line(agent)}* ${line(redact(prompt))}`, ...facts),
+      linkButton('Open run', runPageUrl(core, id)),
+    );
+  });
+  return orElse(rows, 'No analysis that you may see. Mention me with a question to start one.');
+}
+
+function changeRow({ preview: { title, target }, detail, at, ...state }: Change): KnownBlock {
+  const head = `*${stateInWords(state)}* ${line(title, 100)}: ${code(clip(describeRef(target), 160))}`;
+  return section(row(head, code(clip(target.cluster, 80)), time(at), line(detail, 200)));
+}
+
+async function advice(core: Core, access: Access): Promise<KnownBlock[]> {
+  const { items, unchecked, reviewedAt } = await standingAdvice(core, access);
+  const nothing = reviewedAt
+    ? 'No recommendation that you may see.'
+    : 'Nothing has been reviewed yet. A review covers the scope of each agent that is on and has a trigger.';
+  return present(
+    ...orElse(recommendationBlocks(items.slice(0, LISTED_RECOMMENDATIONS)), nothing),
+    uncheckedNote(unchecked),
+    context(
+      items.length > LISTED_RECOMMENDATIONS && `The first ${LISTED_RECOMMENDATIONS} are shown`,
+      reviewedAt && `Reviewed ${minuteOf(reviewedAt)}`,
+      'Runs on Mondays at 09:00 UTC',
+    ),
+    actions(access.admin && button('Run now', RUN_NOW)),
+  );
+}
+
+const OUTPUT: Record<Stage, (core: Core, access: Access) => Promise<KnownBlock[]>> = {
+  observe: snapshots,
+  analyse: analyses,
+  act: async (core, access) =>
+    orElse((await recentActions(core, access)).map(changeRow), 'No action that you may see.'),
+  feedback: async (core, access) =>
+    orElse((await recentOutcomes(core, access)).map(changeRow), 'No outcome that you may see.'),
+  recommend: advice,
+};
+
+/** One stage's card, and what it did lately as far as this person may see. */
+export async function stagePage(core: Core, access: Access, stage: Stage): Promise<KnownBlock[]> {
+  const [{ stages }, failure, output] = await Promise.all([
+    readHealth(core),
+    lastFailureOf(core, access, stage),
+    OUTPUT[stage](core, access),
+  ]);
+  return present(
+    ...stageCard(stage, stages[stage]),
+    failure && context(`Its last failure: ${code(failure)}`),
+    DIVIDER,
+    section(`*${STAGE_WORDS[stage].output}*`),
+    ...output,
+  );
+}

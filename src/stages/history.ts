@@ -1,0 +1,77 @@
+import { and, desc, eq, inArray, isNotNull, or, type SQL } from 'drizzle-orm';
+import type { Access } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import { chosenClusters } from '../agents/clusters.ts';
+import type { Core } from '../agents/core.ts';
+import { inNamespaces } from '../approvals/batches.ts';
+import { hasStatus } from '../approvals/proposal.ts';
+import { groupBy } from '../detect/objects.ts';
+import { refKey } from '../domain/kube.ts';
+import { includesNamespace } from '../domain/reach.ts';
+import {
+  type Proposal,
+  proposals,
+  type Recommendation,
+  recommendations,
+  runs,
+  stageResults,
+  watchers,
+} from '../store/schema.ts';
+import type { Stage } from './names.ts';
+import { byRank } from './review.ts';
+
+// What each stage did lately, as far as one person may see it.
+
+export const RECENT = 10;
+
+export type Change = Pick<Proposal, 'status' | 'outcome' | 'detail' | 'preview'> & { at: Date };
+
+async function recentChanges({ db }: Core, access: Access, where: SQL | undefined): Promise<Change[]> {
+  const { status, outcome, detail, preview, appliedAt } = proposals;
+  const rows = await db
+    .select({ status, outcome, detail, preview, appliedAt, proposedAt: runs.createdAt })
+    .from(proposals)
+    .innerJoin(runs, eq(runs.id, proposals.runId))
+    .where(and(where, inNamespaces(proposals.namespace, access.view)))
+    .orderBy(desc(runs.number), desc(proposals.position))
+    .limit(RECENT);
+  return rows.map(({ appliedAt, proposedAt, ...change }) => ({ ...change, at: appliedAt ?? proposedAt }));
+}
+
+export function recentActions(core: Core, access: Access): Promise<Change[]> {
+  return recentChanges(core, access, hasStatus('approved', 'applying', 'applied', 'failed', 'skipped', 'unknown'));
+}
+
+export function recentOutcomes(core: Core, access: Access): Promise<Change[]> {
+  return recentChanges(core, access, or(isNotNull(proposals.outcome), hasStatus('rejected')));
+}
+
+export async function latestScans(core: Core): Promise<(typeof watchers.$inferSelect)[]> {
+  const chosen = chosenClusters(core, await loadSettings(core.db));
+  return core.db.select().from(watchers).where(inArray(watchers.cluster, chosen)).orderBy(watchers.cluster);
+}
+
+export interface Advice {
+  items: Recommendation[];
+  unchecked: string[];
+  /** Undefined until some channel has been reviewed. */
+  reviewedAt?: Date;
+}
+
+export async function standingAdvice({ db }: Core, access: Access): Promise<Advice> {
+  const reviews = await db.select().from(recommendations).orderBy(desc(recommendations.reviewedAt));
+  const visible = reviews
+    .flatMap(({ items }) => items)
+    .filter(({ ref }) => includesNamespace(access.view, ref.namespace));
+  return {
+    items: [...groupBy(visible.sort(byRank), ({ ref }) => refKey(ref)).values()].flatMap((same) => same.slice(0, 1)),
+    unchecked: [...new Set(reviews.flatMap(({ unchecked }) => unchecked))],
+    reviewedAt: reviews[0]?.reviewedAt,
+  };
+}
+
+/** Only for admins: it may come from anyone's private run. */
+export async function lastFailureOf({ db }: Core, access: Access, stage: Stage): Promise<string | undefined> {
+  const [results] = access.admin ? await db.select().from(stageResults).where(eq(stageResults.stage, stage)) : [];
+  return results?.lastFailure ?? undefined;
+}

@@ -1,0 +1,103 @@
+import { eq, notInArray } from 'drizzle-orm';
+import { type Access, requireAdmin } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import type { Core } from '../agents/core.ts';
+import { groupBy } from '../detect/objects.ts';
+import type { Weakness } from '../detect/weaknesses.ts';
+import { describeError } from '../domain/errors.ts';
+import { repeat } from '../domain/repeat.ts';
+import { postsWith } from '../reports/posts.ts';
+import { outageLogger } from '../store/outage.ts';
+import { touch } from '../store/outbox.ts';
+import { type Recommendation, recommendations } from '../store/schema.ts';
+import { pointKey, pointsAt, rank, recurringFaults } from './review.ts';
+
+/** A notice with this start to its id is a digest; the channel and the time follow. */
+export const RECOMMENDATIONS = 'recommendations:';
+export const DIGEST_ITEMS = 8;
+
+const WEEKLY = { id: 'weekly', cron: '0 9 * * 1', timeZone: 'UTC' };
+const STORED_ITEMS = 50;
+const RETRY_MS = 3_600_000;
+/** The schedule is looked at this many sweeps apart, in case the queue lost it. */
+const SWEEPS_APART = 12;
+
+function keysOf(items: Recommendation[]): string[] {
+  return items.flatMap(({ ref, points }) => points.map(({ reason }) => pointKey(ref, reason)));
+}
+
+/** Stores a channel's review, and posts it if its top holds something that the channel has not been told. */
+async function settle(core: Core, channel: string, ranked: Recommendation[], unchecked: string[]): Promise<void> {
+  const now = new Date();
+  await core.db.transaction(async (tx) => {
+    const [before] = await tx.select().from(recommendations).where(eq(recommendations.channel, channel));
+    const standing = new Set(keysOf(ranked));
+    // What was mended is forgotten, so its return is news. Not being able to look is not that.
+    const kept = Object.entries(before?.told ?? {}).filter(([key]) => unchecked.length > 0 || standing.has(key));
+    const told = Object.fromEntries(kept);
+    const news = channel ? keysOf(ranked.slice(0, DIGEST_ITEMS)).filter((key) => !told[key]) : [];
+    for (const key of news) told[key] = Number(now);
+    const set = {
+      items: ranked.slice(0, STORED_ITEMS),
+      total: ranked.length,
+      unchecked,
+      told,
+      reviewedAt: now,
+      ...(news.length > 0 && { postedAt: now }),
+    };
+    await tx
+      .insert(recommendations)
+      .values({ channel, ...set })
+      .onConflictDoUpdate({ target: recommendations.channel, set });
+    if (news.length > 0) await touch(core, tx, 'notice', `${RECOMMENDATIONS}${channel}:${Number(now)}`);
+  });
+}
+
+async function reviewChannels(core: Core): Promise<void> {
+  const [settings, posts, recurring] = await Promise.all([
+    loadSettings(core.db),
+    postsWith(core, 'schedule', 'change', 'incident', 'deploy'),
+    recurringFaults(core.db),
+  ]);
+  // Agents without a channel share a review that shows only on the stage's page.
+  const byChannel = groupBy(posts, ({ channel }) => channel ?? '');
+  const failures = new Set<string>();
+  for (const [channel, own] of byChannel) {
+    const found: Weakness[][] = [];
+    const unchecked = new Set<string>();
+    for (const post of own) {
+      const seen = await pointsAt(core, settings, post, recurring).catch((error: unknown) => {
+        failures.add(`Could not read ${post.cluster}: ${describeError(error)}`);
+      });
+      if (seen) found.push(seen.points);
+      if (!seen?.isComplete) unchecked.add(post.cluster);
+    }
+    await settle(core, channel, rank(found.flat()), [...unchecked]);
+  }
+  await core.db.delete(recommendations).where(notInArray(recommendations.channel, [...byChannel.keys()]));
+  if (failures.size > 0) throw new Error([...failures].join(' '));
+}
+
+/** Running it twice says nothing twice. */
+export async function recommend(core: Core): Promise<void> {
+  try {
+    await core.leases.withLease('recommend', () => reviewChannels(core));
+  } catch (error) {
+    await core.queues.add('recommend', 'retry', { delayMs: RETRY_MS });
+    throw error;
+  }
+}
+
+export async function recommendNow(core: Core, access: Access): Promise<void> {
+  requireAdmin(access);
+  await core.queues.add('recommend', 'now');
+}
+
+export function keepRecommendScheduled(core: Core, shutdown: AbortSignal): Promise<void> {
+  return repeat(
+    core.timing.sweepMs * SWEEPS_APART,
+    shutdown,
+    () => core.queues.reconcileSchedules('recommend', [WEEKLY]),
+    outageLogger(core.log, 'Could not schedule the recommendations'),
+  );
+}

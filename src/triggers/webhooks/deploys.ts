@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import type { DeploySignal } from '../../domain/signal.ts';
+import { validate } from '../../domain/validate.ts';
+import { BY_PASSWORD, bySignature } from './authenticate.ts';
+import { labels, lines, link, name, prose, requiredName, word } from './payload.ts';
+import type { Place, Source } from './source.ts';
+
+/** `occasion` tells this event from the application's others, and is the same when it is sent again. */
+function deployOf(place: Place, occasion: string[], sent: Omit<DeploySignal, 'type' | 'id'>): DeploySignal {
+  const cluster = sent.cluster || place.cluster;
+  const namespace = sent.namespace || place.namespace;
+  const revision = sent.revision || undefined;
+  const id = JSON.stringify([cluster, namespace, sent.application, revision, ...occasion]);
+  return { ...sent, type: 'deploy', id, cluster, namespace, revision };
+}
+
+/** Argo CD sends whatever its template says; docs/webhooks.md has the template for this. */
+const argoSchema = z.object({
+  application: requiredName,
+  phase: word.refine(Boolean, 'Required'),
+  health: word,
+  revision: name,
+  startedAt: name,
+  cluster: name,
+  namespace: name,
+  message: prose,
+  url: link,
+});
+
+export const argocd: Source = {
+  ...BY_PASSWORD,
+  read(payload, place): DeploySignal | undefined {
+    const { phase, health, startedAt, message, ...sent } = validate(argoSchema, payload);
+    const failed = ['failed', 'error'].includes(phase) || health === 'degraded';
+    if (!failed && phase !== 'succeeded') return undefined;
+    const text = lines(`Sync ${phase}${health && `, health ${health}`}`, message);
+    return deployOf(place, [startedAt, String(failed)], { ...sent, source: 'argocd', failed, text });
+  },
+};
+
+const FLUX_KINDS = ['Kustomization', 'HelmRelease'];
+const FLUX_RESULTS = ['ReconciliationSucceeded', 'InstallSucceeded', 'UpgradeSucceeded', 'RollbackSucceeded'];
+
+const fluxSchema = z.object({
+  involvedObject: z.object({ kind: requiredName, name: requiredName, namespace: name, uid: name }),
+  severity: word,
+  reason: name,
+  message: prose,
+  metadata: labels,
+});
+
+export const flux: Source = {
+  ...bySignature('X-Signature', 'sha256='),
+  read(payload, place): DeploySignal | undefined {
+    const { involvedObject: object, severity, reason, message, metadata } = validate(fluxSchema, payload);
+    const failed = severity === 'error';
+    if (!FLUX_KINDS.includes(object.kind) || !(failed || FLUX_RESULTS.includes(reason))) return undefined;
+    // Some versions put the controller's API group before each key.
+    const field = (key: string): string | undefined =>
+      Object.entries(metadata).find(([full]) => full.split('/').at(-1) === key)?.[1];
+    // A Kustomization's own namespace says nothing of where it deploys to.
+    const own = object.kind === 'HelmRelease' ? object.namespace : undefined;
+    return deployOf(place, [object.uid, reason], {
+      source: 'flux',
+      application: object.name,
+      cluster: field('cluster'),
+      namespace: field('namespace') ?? place.namespace ?? own,
+      revision: field('revision'),
+      failed,
+      text: lines(reason, message),
+    });
+  },
+};
+
+const gitHubSchema = z.object({
+  deployment_status: z.object({ state: word, description: prose, environment: name, target_url: link }),
+  deployment: z.object({
+    id: requiredName,
+    sha: name,
+    // Whatever the deployment's creator put there.
+    payload: z.object({ cluster: name, namespace: name }).optional().catch(undefined),
+  }),
+  repository: z.object({ name: requiredName }),
+});
+
+export const github: Source = {
+  ...bySignature('X-Hub-Signature-256', 'sha256='),
+  read(payload, place, headers): DeploySignal | undefined {
+    if (headers.get('X-GitHub-Event') !== 'deployment_status') return undefined;
+    const { deployment_status: status, deployment, repository } = validate(gitHubSchema, payload);
+    if (!['success', 'failure', 'error'].includes(status.state)) return undefined;
+    return deployOf(place, [deployment.id, status.state], {
+      ...deployment.payload,
+      source: 'github',
+      application: repository.name,
+      revision: deployment.sha,
+      failed: status.state !== 'success',
+      text: lines(
+        `Deployment${status.environment && ` to ${status.environment}`}: ${status.state}`,
+        status.description,
+      ),
+      url: status.target_url,
+    });
+  },
+};

@@ -1,0 +1,13 @@
+import { alertmanager, grafana } from './alerts.ts';
+import { argocd, flux, github } from './deploys.ts';
+import { generic, pagerduty } from './incidents.ts';
+import type { Source } from './source.ts';
+
+/** By the last part of their address. */
+export const SOURCES = new Map<string, Source>(
+  Object.entries({ alertmanager, grafana, pagerduty, generic, argocd, flux, github }),
+);
+
+export function secretSetting(source: string): string {
+  return `COUNTERSIGN_WEBHOOK_${source.toUpperCase()}_SECRET`;
+}
