@@ -24,8 +24,9 @@ export async function list<Item>(
   to: string,
   { cluster, workspace, agent, limit, offset = 0, json }: ListOptions,
   asText: (items: Item[]) => string,
+  more: Record<string, string | undefined> = {},
 ): Promise<void> {
-  const query = { cluster_id: cluster, workspace, agent_type: agent, limit, offset };
+  const query = { cluster_id: cluster, workspace, agent_type: agent, limit, offset, ...more };
   const page = await client.json<Page<Item>>('GET', to, { query });
   show(page, { json }, ({ items }) => asText(items));
   const next = offset + page.items.length;

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { packagePath } from '../domain/package-path.ts';
-import { addAgentCommands, addApprovalCommands, addLocalCommands } from './commands.ts';
+import { addAgentCommands, addApprovalCommands, addLocalCommands, addReportCommands } from './commands.ts';
 import { EXIT, exitCodeOf } from './exit.ts';
 import { note } from './terminal.ts';
 
@@ -11,6 +11,7 @@ const program = new Command('countersign').description(description).version(vers
 addLocalCommands(program);
 addAgentCommands(program);
 addApprovalCommands(program);
+addReportCommands(program);
 
 // A reader such as `head` has seen enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

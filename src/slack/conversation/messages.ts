@@ -5,6 +5,7 @@ import { type Access, accessOf, hasRole, requireRole } from '../../access/roles.
 import { loadSettings } from '../../access/settings.ts';
 import { allowChannel } from '../../agents/administer.ts';
 import { Refusal } from '../../domain/errors.ts';
+import { inReportContext } from '../../reports/briefing.ts';
 import { stopRun, unfinishedRuns } from '../../runs/queries.ts';
 import { findConversation, startRun } from '../../runs/start.ts';
 import { type Conversation, conversations } from '../../store/schema.ts';
@@ -63,7 +64,11 @@ async function ask(slack: Slack, access: Access, heard: Heard, conversation: Con
     place: { channel, threadTs },
     key: `slack:${channel}:${ts}`,
   };
-  const run = await startRun(core, access, { ...request, trigger: 'message' });
+  const run = await startRun(
+    core,
+    access,
+    await inReportContext(core, conversation?.id, { ...request, trigger: 'message' }),
+  );
   await listenTo(slack, run.conversationId, { listensTo: heard.user, readUpTo: ts });
 }
 

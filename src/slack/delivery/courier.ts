@@ -6,7 +6,7 @@ import { Undeliverable } from './rendering.ts';
 import { RetryAt, Sender } from './sender.ts';
 
 /** Approval cards go first. */
-const PRIORITY: ViewKind[] = ['batch', 'notice', 'report', 'run'];
+const PRIORITY: ViewKind[] = ['batch', 'report', 'notice', 'run'];
 const MAX_IN_FLIGHT = 16;
 const MAX_BACKOFF_MS = 60_000;
 

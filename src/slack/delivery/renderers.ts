@@ -3,17 +3,21 @@ import { isDirect } from '../../access/channels.ts';
 import { loadBatch } from '../../approvals/batches.ts';
 import { type PlacedRun, requireRun } from '../../approvals/proposal.ts';
 import { closePending } from '../../approvals/watch.ts';
+import { SYSTEM } from '../../domain/actor.ts';
 import { clip } from '../../domain/text.ts';
 import { foldEvents } from '../../domain/timeline.ts';
+import { keepsQuiet, reportsOfRun } from '../../reports/firings.ts';
+import { RESURFACED } from '../../reports/report.ts';
 import { readEvents } from '../../runs/event-log.ts';
 import { runPageUrl } from '../../runs/links.ts';
-import { notify } from '../../store/outbox.ts';
-import { notices } from '../../store/schema.ts';
+import { notify, touch } from '../../store/outbox.ts';
+import { notices, type Report } from '../../store/schema.ts';
 import { section } from '../blocks/layout.ts';
 import { escapeText, fallbackText, mention } from '../blocks/text.ts';
 import { batchCard } from '../cards/batch-card.ts';
 import { runMessages } from '../cards/run-message.ts';
 import type { Slack } from '../context.ts';
+import { uploadChart } from './charts.ts';
 import { type Destination, type Planned, Undeliverable } from './rendering.ts';
 import type { Sender } from './sender.ts';
 import { personaOf, threadOf } from './threads.ts';
@@ -40,8 +44,16 @@ async function tellUndelivered({ core }: Slack, run: PlacedRun, id: string, text
   );
 }
 
+async function redrawReports({ core }: Slack, run: PlacedRun): Promise<Report[]> {
+  const reports = await reportsOfRun(core.db, run);
+  for (const { id } of reports) await touch(core, core.db, 'report', id);
+  return reports;
+}
+
 async function renderRun(slack: Slack, id: string, sender: Sender): Promise<void> {
   const run = await requireRun(slack.core.db, id);
+  if (run.endedAt) await redrawReports(slack, run);
+  if (await keepsQuiet(slack.core.db, run)) return;
   const thread = run.channel && (await threadOf(slack, sender, run.conversationId));
   if (!thread) return;
   try {
@@ -60,12 +72,19 @@ async function renderRun(slack: Slack, id: string, sender: Sender): Promise<void
   await showStatus(sender, run, thread).catch((error: unknown) => {
     if (!(error instanceof Undeliverable)) throw error;
   });
+  const charts = run.endedAt ? foldEvents(await readEvents(slack.core.db, id)).charts : [];
+  for (const [index, chart] of charts.entries())
+    await uploadChart(slack, sender, `chart:${id}:${index}`, chart, thread);
 }
 
 async function renderBatch(slack: Slack, id: string, sender: Sender): Promise<void> {
   const { core } = slack;
   const batch = await loadBatch(core.db, id);
   const { run } = batch;
+  const reports = await redrawReports(slack, run);
+  // An investigation's proposals are on its report's own card.
+  const isOnCard = run.asker === SYSTEM.id && reports.some((report) => report.conversationId === run.conversationId);
+  if (isOnCard || (await keepsQuiet(core.db, run))) return;
   const key = `card:${id}`;
   const isNew = !(await sender.find(key));
   try {
@@ -92,7 +111,12 @@ async function renderNotice(slack: Slack, id: string, sender: Sender): Promise<v
   if (!to) return;
   const whom = mentions.map((each) => ` ${mention(each)}`).join('');
   const blocks = [section(`${escapeText(clip(text, 1500))}${whom}`)];
-  await sender.post(to, { key: `notice:${id}`, text: `${fallbackText(text)}${whom}`, blocks });
+  await sender.post(to, {
+    key: `notice:${id}`,
+    text: `${fallbackText(text)}${whom}`,
+    blocks,
+    broadcast: id.startsWith(RESURFACED),
+  });
 }
 
 export function registerRenderers(slack: Slack): void {

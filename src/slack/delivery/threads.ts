@@ -1,11 +1,17 @@
 import { eq } from 'drizzle-orm';
 import { findAgent } from '../../agents/registry.ts';
+import { clip } from '../../domain/text.ts';
+import { reportOfConversation } from '../../reports/report.ts';
 import type { Database } from '../../store/contract.ts';
-import { conversations, runs } from '../../store/schema.ts';
+import { conversations, type Run, runs } from '../../store/schema.ts';
+import { context, type Message, preformatted, richText } from '../blocks/layout.ts';
+import { escapeText, fallbackText } from '../blocks/text.ts';
 import { threadOpener } from '../cards/run-message.ts';
 import type { Slack } from '../context.ts';
 import type { Destination, Planned } from './rendering.ts';
-import type { Sender } from './sender.ts';
+import { RetryAt, type Sender } from './sender.ts';
+
+const CARD_WAIT_MS = 250;
 
 export async function personaOf(db: Database, agent: string): Promise<Planned['persona']> {
   return (await findAgent(db, agent))?.spec;
@@ -22,6 +28,16 @@ export async function openThread(
   return { channel, threadTs };
 }
 
+/** A run that a change or deploy started shows what it was shown. */
+function openerOf(run: Run): Message {
+  if (run.trigger !== 'change' && run.trigger !== 'deploy') return threadOpener(run);
+  const title = `${run.agent} looked at a ${run.trigger} on ${run.cluster}`;
+  return {
+    text: fallbackText(`${title} · ${run.context.split('\n')[0]}`),
+    blocks: [context(escapeText(title)), richText(preformatted(clip(run.context, 2000), 'diff'))],
+  };
+}
+
 /** Where a conversation's messages go, opening its thread if need be. Undefined if it is not in Slack. */
 export async function threadOf(
   { core }: Slack,
@@ -33,6 +49,10 @@ export async function threadOf(
   if (!conversation?.channel) return undefined;
   const { channel, threadTs } = conversation;
   if (threadTs) return { channel, threadTs };
+  // A report's thread starts with its card.
+  const report = await reportOfConversation(db, conversationId);
+  if (report?.cardAt && !report.failure) throw new RetryAt(Date.now() + CARD_WAIT_MS);
+  if (report) return undefined;
   const [first] = await db
     .select()
     .from(runs)
@@ -40,7 +60,7 @@ export async function threadOf(
     .orderBy(runs.number)
     .limit(1);
   if (!first) return undefined;
-  const opener = { ...threadOpener(first), key: `thread:${conversationId}`, persona: await personaOf(db, first.agent) };
+  const opener = { ...openerOf(first), key: `thread:${conversationId}`, persona: await personaOf(db, first.agent) };
   const posted = await sender.post({ channel }, opener);
   return openThread(db, conversationId, posted.channel, posted.ts);
 }

@@ -1,0 +1,53 @@
+import type { Severity } from '../domain/finding.ts';
+import { type ObjectRef, refKey } from '../domain/kube.ts';
+import type { Alert } from '../domain/signal.ts';
+import type { Survey } from './survey.ts';
+
+/** The labels by which kube-state-metrics and the kubelet name objects. `pod` and `service` often name the exporter. */
+const OBJECT_LABELS = [
+  ['deployment', 'Deployment'],
+  ['statefulset', 'StatefulSet'],
+  ['daemonset', 'DaemonSet'],
+  ['cronjob', 'CronJob'],
+  ['job_name', 'Job'],
+  ['horizontalpodautoscaler', 'HorizontalPodAutoscaler'],
+  ['persistentvolumeclaim', 'PersistentVolumeClaim'],
+  ['poddisruptionbudget', 'PodDisruptionBudget'],
+  ['ingress', 'Ingress'],
+  ['workload', 'Deployment'],
+  ['pod', 'Pod'],
+  ['service', 'Service'],
+  ['app', 'Deployment'],
+  ['node', 'Node'],
+] as const;
+
+export function namespaceOfAlert({ labels }: Alert): string | undefined {
+  return labels.exported_namespace || labels.namespace || labels.kube_namespace || undefined;
+}
+
+/** The first object that its labels name and that can be seen, or else its owner. */
+export function subjectOfAlert(alert: Alert, survey: Survey): ObjectRef | undefined {
+  for (const [label, kind] of OBJECT_LABELS) {
+    const name = alert.labels[`exported_${label}`] || alert.labels[label];
+    const namespace = kind === 'Node' ? undefined : namespaceOfAlert(alert);
+    const subject = name && survey.ownerOf({ kind, namespace, name });
+    if (subject) return subject;
+  }
+  return undefined;
+}
+
+export function subjectsOfAlerts(alerts: Alert[], survey: Survey): ObjectRef[] {
+  const subjects = alerts.flatMap((alert) => subjectOfAlert(alert, survey) ?? []);
+  return [...new Map(subjects.map((subject) => [refKey(subject), subject])).values()];
+}
+
+export function severityOfAlerts(alerts: Alert[]): Severity {
+  const said = alerts.map(({ labels }) => (labels.severity ?? labels.urgency ?? labels.priority ?? '').toLowerCase());
+  if (said.some((word) => /^(critical|page|high|emergency|fatal|p1|sev-?1)$/.test(word))) return 'critical';
+  return said.length > 0 && said.every((word) => /^(info|none)$/.test(word)) ? 'info' : 'warning';
+}
+
+/** The later alerts replace the earlier ones with their ids. */
+export function mergeAlerts(earlier: Alert[], later: Alert[]): Alert[] {
+  return [...new Map([...earlier, ...later].map((alert) => [alert.id, alert])).values()];
+}

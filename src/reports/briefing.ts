@@ -1,0 +1,107 @@
+import { loadSettings } from '../access/settings.ts';
+import { chosenClusters, clustersNamedIn } from '../agents/clusters.ts';
+import type { Core } from '../agents/core.ts';
+import { findAgent } from '../agents/registry.ts';
+import { describeProposal } from '../approvals/proposal.ts';
+import { stateInWords } from '../approvals/wording.ts';
+import { describeRef } from '../domain/kube.ts';
+import type { Alert } from '../domain/signal.ts';
+import { clip, plural } from '../domain/text.ts';
+import { lastRunOf, type RunRequest } from '../runs/start.ts';
+import type { Incident, Moment } from '../store/schema.ts';
+import { fitting } from '../tools/kubernetes/diagnosis/markdown.ts';
+import { describeReport, reportOfConversation } from './report.ts';
+import { STATUS_WORDS } from './status.ts';
+import { loadDetail, type ReportDetail } from './view.ts';
+
+const MAX_TARGET_BYTES = 16_000;
+
+export function sharedLabels([first, ...rest]: Alert[]): Record<string, string> {
+  const entries = Object.entries(first?.labels ?? {});
+  return Object.fromEntries(entries.filter(([key, value]) => rest.every(({ labels }) => labels[key] === value)));
+}
+
+function pairs(entries: [string, string][]): string {
+  return entries.map(([key, value]) => `${key}=${clip(value, 200)}`).join(' ');
+}
+
+/** What tells each alert from the others of its group. */
+export function targetsOf(alerts: Alert[]): string[] {
+  const shared = sharedLabels(alerts);
+  return alerts.flatMap(({ labels, firing }) => {
+    const own = pairs(Object.entries(labels).filter(([key]) => !Object.hasOwn(shared, key)));
+    return own ? `${own}${firing ? '' : ' (resolved)'}` : [];
+  });
+}
+
+function describeAlerts(groups: Incident[]): string[] {
+  const alerts = groups.flatMap((group) => group.alerts);
+  if (alerts.length === 0) return [];
+  const targets = targetsOf(alerts);
+  const shown = fitting(targets, MAX_TARGET_BYTES);
+  const distinct = (texts: (string | undefined)[]): string[] => [...new Set(texts.flatMap((text) => text || []))];
+  return [
+    `${plural(alerts.length, 'alert')} from ${distinct(groups.map(({ source }) => source)).join(', ')}`,
+    clip(pairs(Object.entries(sharedLabels(alerts))), 2000),
+    ...distinct(alerts.map(({ text }) => clip(text, 1000))).slice(0, 3),
+    ...distinct(alerts.map(({ expression }) => expression && `Expression: ${clip(expression, 1000)}`)).slice(0, 2),
+    ...shown,
+    shown.length < targets.length ? `${plural(targets.length - shown.length, 'more alert')} left out` : '',
+  ];
+}
+
+/** What an investigation is told, beside the evidence that it gathers itself. */
+export function describeProblem({ report, incidents }: ReportDetail): string {
+  const head = `${describeReport(report)} (${report.severity}, since ${report.since.toISOString().slice(0, 16)}Z)`;
+  return [head, ...describeAlerts(incidents)].filter(Boolean).join('\n');
+}
+
+/** The report's own moments, with those of its investigations and proposals. */
+export function timelineOf({ report, runs, history }: ReportDetail): Moment[] {
+  const moment = (at: Date | null | undefined, text: string): Moment[] => (at ? [{ at: at.toISOString(), text }] : []);
+  const ofProposals = history.flatMap((proposal) => [
+    ...moment(runs.find(({ id }) => id === proposal.runId)?.endedAt, `Proposed: ${describeProposal(proposal)}`),
+    ...proposal.decisions.flatMap(({ at, choice }) =>
+      moment(at, `${choice === 'approve' ? 'Approved' : 'Rejected'}: ${proposal.preview.title}`),
+    ),
+    ...moment(proposal.appliedAt, `${stateInWords(proposal)}: ${proposal.preview.title}`),
+  ]);
+  return [...report.timeline, ...ofProposals].sort((a, b) => a.at.localeCompare(b.at));
+}
+
+/** The whole report, for a run that comes to it later. */
+export function describeDetail(detail: ReportDetail): string {
+  const { report, status } = detail;
+  return [
+    `This thread is about a report. Its status is "${STATUS_WORDS[status]}".`,
+    describeProblem(detail),
+    report.subjects.length > 0 && `Objects: ${report.subjects.slice(0, 5).map(describeRef).join(', ')}`,
+    report.result && `Cause as filed: ${report.result.cause}`,
+    ...timelineOf(detail).map(({ at, text }) => `${at.slice(0, 19)}Z ${text}`),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+/** Turns a question in a report's thread into one about that report, on its cluster. Others are left as they are. */
+export async function inReportContext(
+  core: Core,
+  conversationId: string | undefined,
+  request: RunRequest,
+): Promise<RunRequest> {
+  const report = conversationId && (await reportOfConversation(core.db, conversationId));
+  if (!report) return request;
+  const [detail, settings, last] = await Promise.all([
+    loadDetail(core.db, report),
+    loadSettings(core.db),
+    lastRunOf(core.db, report.conversationId),
+  ]);
+  const namesCluster = clustersNamedIn(request.prompt, chosenClusters(core, settings)).length > 0;
+  const filer = !last && report.agent ? await findAgent(core.db, report.agent) : undefined;
+  return {
+    ...request,
+    agent: request.agent ?? filer?.name,
+    cluster: namesCluster || last ? undefined : report.cluster,
+    context: [describeDetail(detail), request.context].filter(Boolean).join('\n\n'),
+  };
+}

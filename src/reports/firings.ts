@@ -1,0 +1,156 @@
+import { and, arrayOverlaps, desc, eq, lt, ne } from 'drizzle-orm';
+import { accessOf } from '../access/roles.ts';
+import { loadSettings } from '../access/settings.ts';
+import type { Core } from '../agents/core.ts';
+import { hasStatus, type PlacedRun, proposalsOf, requireRun } from '../approvals/proposal.ts';
+import { closePending } from '../approvals/watch.ts';
+import { SYSTEM } from '../domain/actor.ts';
+import { Refusal } from '../domain/errors.ts';
+import { digest } from '../domain/ids.ts';
+import { refKey } from '../domain/kube.ts';
+import { clip } from '../domain/text.ts';
+import { foldEvents, type Timeline } from '../domain/timeline.ts';
+import { standingOf } from '../gate/standing.ts';
+import { readEvents } from '../runs/event-log.ts';
+import { type RunRequest, startRun } from '../runs/start.ts';
+import type { Database } from '../store/contract.ts';
+import { enqueue } from '../store/enqueue.ts';
+import { notify, touch } from '../store/outbox.ts';
+import { conversations, type Firing, firings, proposals, type Report, reports, runs } from '../store/schema.ts';
+import { type Post, tellAdminsOnce } from './posts.ts';
+import { DEFAULT_COOLDOWN_MS, editReport, reportOfConversation } from './report.ts';
+import { recordSightings } from './sightings.ts';
+import { surveyOf } from './survey.ts';
+import { POST_ANSWER } from './tools.ts';
+
+type Request = Required<Pick<RunRequest, 'trigger' | 'prompt' | 'key'>> & Pick<RunRequest, 'context' | 'subjects'>;
+
+export async function lastFiring(db: Database, lane: string, before?: Date): Promise<Firing | undefined> {
+  const where = and(eq(firings.lane, lane), before && lt(firings.at, before));
+  return (await db.select().from(firings).where(where).orderBy(desc(firings.at)).limit(1))[0];
+}
+
+/** Starts a run that stays out of Slack unless it turns out to have something to say. */
+export async function fire(
+  core: Core,
+  post: Post,
+  lane: string,
+  request: Request,
+  fingerprint?: string,
+): Promise<void> {
+  const { agent, cluster, channel } = post;
+  try {
+    const place = channel ? { channel } : undefined;
+    const run = await startRun(core, await accessOf(core, SYSTEM), { ...request, agent: agent.name, cluster, place });
+    await core.db.insert(firings).values({ runId: run.id, lane, fingerprint }).onConflictDoNothing();
+    await enqueue(core, 'observe', `run:${run.id}`);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    await tellAdminsOnce(core, agent, error.message);
+  }
+}
+
+/** The reports whose cards show this run's progress: that of its thread, and those it filed. */
+export async function reportsOfRun(db: Database, run: PlacedRun): Promise<Report[]> {
+  const own = await reportOfConversation(db, run.conversationId);
+  return own
+    ? [own]
+    : db
+        .select()
+        .from(reports)
+        .where(arrayOverlaps(reports.filedBy, [run.rootId]));
+}
+
+/** Withdraws what already waits on another card in the channel. */
+async function dropRepeats(core: Core, run: PlacedRun): Promise<void> {
+  for (const { id, target, preview } of await proposalsOf(core.db, run.id, hasStatus('pending'))) {
+    const others = await core.db
+      .select({ preview: proposals.preview, channel: conversations.channel })
+      .from(proposals)
+      .innerJoin(runs, eq(runs.id, proposals.runId))
+      .innerJoin(conversations, eq(conversations.id, runs.conversationId))
+      .where(and(eq(proposals.target, target), hasStatus('pending'), ne(proposals.id, id)));
+    if (others.some((other) => other.channel === run.channel && other.preview.diff === preview.diff)) {
+      await closePending(core, run.id, 'withdrawn', 'The same change already waits for approval.', [id]);
+    }
+  }
+}
+
+/** Rules call no file_report, so code files what the detectors see. */
+async function fileForRules(core: Core, run: PlacedRun): Promise<void> {
+  const { agent, reach } = await standingOf(core, run);
+  const { cluster, channel } = run;
+  const survey = await surveyOf(core, cluster, reach);
+  if (survey.isStale) return;
+  const about = run.subjects.length > 0 ? new Set(survey.about(run.subjects.map(refKey))) : undefined;
+  const due = survey.due.filter((diagnosis) => about?.has(diagnosis) ?? true);
+  const post = { agent, cluster, channel, reach };
+  const sightings = due.map((diagnosis) => ({ post, survey, diagnosis, cooldownMs: DEFAULT_COOLDOWN_MS }));
+  await recordSightings(core, await loadSettings(core.db), channel, sightings);
+
+  // Each report has an investigation of its own, which proposes the same; a muted finding is to have none.
+  const covered = new Set(due.flatMap((diagnosis) => survey.objectsOf(diagnosis)));
+  const pending = await proposalsOf(core.db, run.id, hasStatus('pending'));
+  const repeats = pending.filter(({ target }) => covered.has(target)).map(({ id }) => id);
+  await closePending(core, run.id, 'withdrawn', 'The report on this problem has its own proposal.', repeats);
+}
+
+/** Whether the run has proposals that no report's card shows. */
+async function hasOwnProposals(db: Database, run: PlacedRun): Promise<boolean> {
+  const onCards = new Set((await reportsOfRun(db, run)).flatMap(({ objects }) => objects));
+  return (await proposalsOf(db, run.id)).some(({ status, target }) => status !== 'withdrawn' && !onCards.has(target));
+}
+
+/** Silence must not be taken for health. Said once a day for each agent and cluster. */
+async function tellInconclusive(core: Core, run: PlacedRun, { end }: Timeline): Promise<void> {
+  const why = end?.type === 'error' ? clip(end.payload.message, 300) : 'it was cut short';
+  const text = `A ${run.trigger} run of ${run.agent} on ${run.cluster} came to no conclusion: ${why}\nWhat it looks after may be unchecked. It is under Runs in my Home tab, as are any more today.`;
+  const id = `inconclusive:${run.agent}:${run.cluster}:${new Date().toISOString().slice(0, 10)}`;
+  if (run.channel) await notify(core, core.db, { id, channel: run.channel, text });
+}
+
+async function settle(core: Core, run: PlacedRun, firing: Firing): Promise<void> {
+  const timeline = foldEvents(await readEvents(core.db, run.id));
+  const called = timeline.entries.flatMap((entry) => (entry.kind === 'tool' && entry.output ? entry.tool : []));
+  const byRules = run.madeBy === 'rules';
+  // A specialist's review is worth posting with no model too, when more than its numbers has changed.
+  const isReview =
+    byRules && core.tools.some((tool) => tool.access === 'read' && tool.upFront && called.includes(tool.name));
+  const said = isReview && run.trigger === 'schedule' ? digest(timeline.answer.replace(/[\d.]+/g, '')) : null;
+  if (byRules && !isReview) await fileForRules(core, run);
+  await dropRepeats(core, run);
+  if (run.status === 'failed' || run.status === 'partial') await tellInconclusive(core, run, timeline);
+
+  const isNewReview = !!said && said !== (await lastFiring(core.db, firing.lane, firing.at))?.said;
+  const hasBatch = await hasOwnProposals(core.db, run);
+  const asksToPost = called.includes(POST_ANSWER);
+  const posts = hasBatch || isNewReview || asksToPost;
+  await core.db.transaction(async (tx) => {
+    // Without a fingerprint, the next tick is never skipped as a repeat of this one.
+    const fingerprint = asksToPost || run.status !== 'completed' ? null : firing.fingerprint;
+    await tx.update(firings).set({ posts, said, fingerprint }).where(eq(firings.runId, run.id));
+    if (posts) await touch(core, tx, 'run', run.id);
+    if (hasBatch) await touch(core, tx, 'batch', run.id);
+  });
+}
+
+/** Passes a run's progress on to its reports, and once a triggered run has ended, decides whether it speaks. */
+export async function followRun(core: Core, id: string): Promise<void> {
+  const run = await requireRun(core.db, id);
+  const [firing] = await core.db.select().from(firings).where(eq(firings.runId, id));
+  if (firing?.posts === null) {
+    if (!run.endedAt) return core.queues.add('observe', `run:${id}`, { delayMs: core.timing.lookMs });
+    await settle(core, run, firing);
+  }
+  for (const report of await reportsOfRun(core.db, run)) {
+    await editReport(core, report.id, (ledger, now) => ledger.update(now, { dueAt: new Date() }));
+  }
+}
+
+/** Whether a run that nobody asked for has no reason yet to open a thread. */
+export async function keepsQuiet(db: Database, run: PlacedRun): Promise<boolean> {
+  if (run.asker !== SYSTEM.id || run.threadTs || (await reportOfConversation(db, run.conversationId))) return false;
+  if (run.trigger === 'outcome') return !(await hasOwnProposals(db, run));
+  const [firing] = await db.select().from(firings).where(eq(firings.runId, run.id));
+  return !firing?.posts;
+}

@@ -1,0 +1,90 @@
+import { chosenClusters } from '../agents/clusters.ts';
+import type { Core } from '../agents/core.ts';
+import { groupBy } from '../detect/objects.ts';
+import { parseMatcher } from '../domain/matchers.ts';
+import { includesNamespace } from '../domain/reach.ts';
+import type { Settings } from '../domain/settings.ts';
+import type { Alert, IncidentSignal } from '../domain/signal.ts';
+import { namespaceOfAlert, subjectOfAlert } from './alerts.ts';
+import { isMuted } from './mutes.ts';
+import { type Post, postsWith, takesSource, triggersOf } from './posts.ts';
+import type { Survey, surveyor } from './survey.ts';
+
+const UNKNOWN_CLUSTER = 'unknown';
+
+/** Some of a notification's alerts, and where they go. */
+export interface Delivery {
+  alerts: Alert[];
+  cluster: string;
+  channel: string | null;
+  agent?: string;
+  /** Absent where no agent took them, or their cluster is not known. */
+  survey?: Survey;
+}
+
+/** Which of one agent's posts is meant. Never a guess: with several clusters, something has to say which. */
+export function postFor(settings: Settings, posts: Post[], cluster: string | undefined): Post | undefined {
+  if (cluster) return posts.find((post) => post.cluster.toLowerCase() === cluster.toLowerCase());
+  if (posts.length === 1) return posts[0];
+  return posts.find((post) => post.cluster === settings.channel.get(post.channel ?? '')?.cluster);
+}
+
+export function byAgent(posts: Post[]): [Post, ...Post[]][] {
+  return [...groupBy(posts, ({ agent }) => agent.name).values()] as [Post, ...Post[]][];
+}
+
+/** The posts of the agents whose incident trigger matches. */
+export async function takersOf(core: Core, { source, labels }: IncidentSignal): Promise<Post[]> {
+  return (await postsWith(core, 'incident')).filter(({ agent }) =>
+    triggersOf(agent, 'incident').some(
+      (trigger) => takesSource(trigger, source) && trigger.matchers.every((text) => parseMatcher(text)(labels)),
+    ),
+  );
+}
+
+/** An alert that names no namespace is for whoever its labels match. */
+function isWithin({ reach }: Post, alert: Alert, survey: Survey | undefined): boolean {
+  const namespace = namespaceOfAlert(alert);
+  if (!namespace) return true;
+  if (!includesNamespace(reach.namespaces, namespace)) return false;
+  return !reach.labelSelector || (!!survey && !!subjectOfAlert(alert, survey));
+}
+
+/** At most one delivery for each cluster and channel. What no agent takes goes to the inbox. */
+export async function route(
+  core: Core,
+  settings: Settings,
+  signal: IncidentSignal,
+  takers: Post[],
+  surveyOf: ReturnType<typeof surveyor>,
+): Promise<Delivery[]> {
+  const chosen = chosenClusters(core, settings);
+  const deliveries: Delivery[] = [];
+  for (const [label, all] of groupBy(signal.alerts, ({ labels }) => labels.cluster || undefined)) {
+    const known = label ? chosen.find((name) => name.toLowerCase() === label.toLowerCase()) : undefined;
+    const named = known ?? label ?? (chosen.length === 1 ? chosen[0] : undefined) ?? UNKNOWN_CLUSTER;
+    const audible = (cluster: string): Alert[] =>
+      all.filter((alert) => {
+        const { labels } = alert;
+        const reason = labels.alertname ?? signal.title;
+        return !isMuted(settings, { cluster, labels, reason, namespace: namespaceOfAlert(alert) });
+      });
+    const here: Delivery[] = [];
+    const taken = new Set<Alert>();
+    for (const posts of byAgent(takers)) {
+      const [{ agent, channel }] = posts;
+      const post = postFor(settings, posts, label);
+      const limits = [agent.spec.scope.clusters, settings.channel.get(channel ?? '')?.clusters ?? []];
+      const isForAnotherCluster = !post && label && limits.some((names) => names.length > 0);
+      if (isForAnotherCluster || here.some((other) => other.channel === channel)) continue;
+      const survey = post && (await surveyOf(post.cluster, post.reach));
+      const cluster = post?.cluster ?? named;
+      const alerts = audible(cluster).filter((alert) => isWithin(posts[0], alert, survey));
+      for (const alert of all) if (isWithin(posts[0], alert, survey)) taken.add(alert);
+      if (alerts.length > 0) here.push({ alerts, cluster, channel, survey, agent: agent.name });
+    }
+    const left = audible(named).filter((alert) => !taken.has(alert));
+    deliveries.push(...here, ...(left.length > 0 ? [{ alerts: left, cluster: named, channel: null }] : []));
+  }
+  return deliveries;
+}

@@ -1,0 +1,77 @@
+import type { Core } from '../agents/core.ts';
+import type { ClusterView } from '../cluster/contract.ts';
+import { CUSTOM_KINDS, SNAPSHOT_TYPES } from '../cluster/kinds.ts';
+import { type Diagnosis, diagnose } from '../detect/detect.ts';
+import { addTo } from '../detect/objects.ts';
+import { ClusterState } from '../detect/state.ts';
+import { type ObjectRef, refKey, refOf } from '../domain/kube.ts';
+import type { Reach } from '../domain/reach.ts';
+import type { SeenFinding } from '../store/schema.ts';
+
+/** What the detectors see of one cluster, within one reach, at one moment. */
+export class Survey {
+  /** Those that have outlasted their waiting period. */
+  readonly due: Diagnosis[];
+  private readonly byObject = new Map<string, Diagnosis[]>();
+
+  constructor(
+    readonly view: ClusterView,
+    readonly state: ClusterState,
+    /** The cache is out of touch, so what it holds may be old. */
+    readonly isStale: boolean,
+    graceMs: number | undefined,
+  ) {
+    const all = diagnose(state);
+    this.due = all.filter((diagnosis) => diagnosis.isDue(graceMs));
+    for (const diagnosis of all) for (const key of this.objectsOf(diagnosis)) addTo(this.byObject, key, diagnosis);
+  }
+
+  objectsOf({ involved }: Diagnosis): string[] {
+    return involved.map((ref) => refKey({ ...ref, cluster: this.view.name }));
+  }
+
+  /** Every cause that hits one of these objects, however young. */
+  about(objects: string[]): Diagnosis[] {
+    return [...new Set(objects.flatMap((key) => this.byObject.get(key) ?? []))];
+  }
+
+  /** What a person would edit to change the object; undefined if it cannot be seen. */
+  ownerOf(ref: Omit<ObjectRef, 'cluster'>): ObjectRef | undefined {
+    const object = this.state.get(ref);
+    return object && refOf(this.view.name, this.state.get(this.state.ownerOf(object)) ?? object);
+  }
+
+  /** The kinds that could not be read, of those that may bear on this object. */
+  uncheckedFor({ kind, namespace }: ObjectRef): string[] {
+    const isCustom = !SNAPSHOT_TYPES.some((type) => type.kind === kind);
+    const bears = (other: string): boolean =>
+      other === CUSTOM_KINDS ? isCustom : !other.includes('.') || other.startsWith(`${kind}.`);
+    return [...this.state.snapshot.unchecked, ...this.state.unreadable]
+      .filter((each) => bears(each.kind) && (!each.namespace || !namespace || each.namespace === namespace))
+      .map((each) => each.kind);
+  }
+
+  /** Whether the fault is known to be gone. Not being able to look is not that. */
+  showsHealed(finding: SeenFinding): boolean {
+    if (this.isStale || this.byObject.has(refKey(finding))) return false;
+    return this.uncheckedFor(finding).every((kind) => finding.unchecked.includes(kind));
+  }
+}
+
+export async function surveyOf(core: Core, name: string, reach: Reach): Promise<Survey> {
+  const cluster = core.clusters.get(name);
+  const view = cluster.view(reach);
+  const state = new ClusterState(await view.snapshot(), Date.now());
+  return new Survey(view, state, !!cluster.outage(), core.timing.graceMs);
+}
+
+/** Takes each survey once, for one pass over many agents or reports. */
+export function surveyor(core: Core): (cluster: string, reach: Reach) => Promise<Survey> {
+  const taken = new Map<string, Promise<Survey>>();
+  return (cluster, reach) => {
+    const key = JSON.stringify([cluster, reach.namespaces, reach.labelSelector, reach.hiddenLogs]);
+    const survey = taken.get(key) ?? surveyOf(core, cluster, reach);
+    taken.set(key, survey);
+    return survey;
+  };
+}

@@ -1,0 +1,142 @@
+import { z } from 'zod';
+import { isDirect } from '../access/channels.ts';
+import type { Core } from '../agents/core.ts';
+import { type PlacedRun, requireRun } from '../approvals/proposal.ts';
+import { Refusal } from '../domain/errors.ts';
+import { describeRef, type ObjectRef, refKey } from '../domain/kube.ts';
+import { redact } from '../domain/redact.ts';
+import { clip } from '../domain/text.ts';
+import type { FiledResult, Report } from '../store/schema.ts';
+import type { ReadTool, Tool, ToolContext } from '../tools/contract.ts';
+import { isMuted } from './mutes.ts';
+import { DEFAULT_COOLDOWN_MS, editReport, namespacesOfSubject, reportOfConversation, withLedger } from './report.ts';
+import { findingColumns, reportsOn } from './sightings.ts';
+import { surveyOf } from './survey.ts';
+
+export const POST_ANSWER = 'post_answer';
+const FILED_BY_AGENT = 'FiledByAgent';
+const MAX_FILERS = 20;
+
+const filingSchema = z.object({
+  cause: z.string().trim().min(1),
+  impact: z.string().optional(),
+  needs_person: z.boolean().optional(),
+  object: z.string().optional().describe('kind/name'),
+  namespace: z.string().optional(),
+  title: z.string().optional(),
+  urgent: z.boolean().optional(),
+});
+type Filing = z.infer<typeof filingSchema>;
+
+function tidy(text: string, max: number): string {
+  return clip(redact(text.trim()), max);
+}
+
+function resultOf({ cause, impact, needs_person: needsPerson }: Filing): FiledResult {
+  return { cause: tidy(cause, 1000), impact: impact ? tidy(impact, 400) : undefined, needsPerson };
+}
+
+/** The object must exist and be within the run's reach. */
+async function subjectOf({ cluster }: ToolContext, { object = '', namespace }: Filing): Promise<ObjectRef> {
+  const parts = object.trim().split(/[\s/]+/);
+  const [kind, name] = [parts[0], parts.at(-1)];
+  if (!kind || !name || parts.length < 2) {
+    throw new Refusal('invalid', 'Give `object` as kind/name: the object that a person would fix.');
+  }
+  const type = await cluster.resolveType(kind);
+  const place = type.namespaced ? namespace?.trim() || (parts.length > 2 ? parts[1] : undefined) : undefined;
+  if (type.namespaced && !place) throw new Refusal('invalid', `Give the namespace of this ${type.kind}.`);
+  const subject = { cluster: cluster.name, kind: type.kind, namespace: place, name };
+  if (await cluster.get({ type, namespace: place, name })) return subject;
+  throw new Refusal('not_found', `${describeRef(subject)} does not exist. File it on the object that needs it.`);
+}
+
+/** The report is found by its object, so other words for the same problem make no second one. */
+async function fileProblem(
+  core: Core,
+  run: PlacedRun,
+  filing: Filing,
+  context: ToolContext,
+): Promise<Report | undefined> {
+  const { reach } = context.cluster;
+  const [named, survey, settings] = await Promise.all([
+    subjectOf(context, filing),
+    surveyOf(core, run.cluster, reach),
+    context.settings(),
+  ]);
+  const owner = survey.ownerOf(named) ?? named;
+  const diagnosis = survey.about([refKey(owner)]).find((each) => !each.slow || survey.due.includes(each));
+  const labels = survey.state.get(owner)?.metadata.labels;
+  if (isMuted(settings, diagnosis?.finding ?? { ...owner, reason: FILED_BY_AGENT, labels })) return undefined;
+
+  const result = resultOf(filing);
+  const problem = diagnosis
+    ? findingColumns(survey, diagnosis)
+    : ({
+        ...{ subject: refKey(owner), subjects: [owner], objects: [refKey(owner)], finding: null, since: new Date() },
+        ...{ reason: FILED_BY_AGENT, fingerprint: FILED_BY_AGENT, title: tidy(filing.title || result.cause, 200) },
+        severity: filing.urgent ? 'critical' : 'warning',
+      } satisfies Partial<Report>);
+  const filed = { result, investigated: problem.fingerprint, investigatedAt: new Date(), filedBy: [run.rootId] };
+  const channel = run.channel && !isDirect(run.channel) ? run.channel : null;
+  const key = problem.subject ?? '';
+
+  return withLedger(core, async (ledger) => {
+    const report = (await reportsOn(ledger.tx, channel, [key])).get(key);
+    if (!report) {
+      const duty = { agent: run.agent, cluster: run.cluster, channel, reach, cooldownMs: DEFAULT_COOLDOWN_MS };
+      const namespaces = namespacesOfSubject(diagnosis?.finding ?? owner);
+      return ledger.open(settings, { ...problem, ...filed, ...duty, namespaces });
+    }
+    if (report.state === 'ignored') return undefined;
+    if (report.state === 'solved') {
+      const lingers = report.finding && report.fingerprint === problem.fingerprint && !report.clearSince;
+      return lingers ? undefined : ledger.reopen(settings, report, { ...problem, ...filed });
+    }
+    const filedBy = [...new Set([...report.filedBy, run.rootId])].slice(-MAX_FILERS);
+    const isNewEvidence = !!diagnosis && report.fingerprint !== problem.fingerprint && !report.firing;
+    const change = isNewEvidence ? { ...problem, ...filed } : { result: report.result ?? result };
+    return ledger.update(report, { ...change, filedBy, dueAt: new Date() });
+  });
+}
+
+function fileReport(core: Core): ReadTool<Filing> {
+  return {
+    name: 'file_report',
+    description:
+      "File your conclusion. In a report's thread give only cause, impact and needs_person. Elsewhere file each real problem, on the object to fix.",
+    access: 'read',
+    unattended: true,
+    permission: 'get on the object',
+    input: filingSchema,
+    async run(filing, context): Promise<string> {
+      const run = await requireRun(core.db, context.runId);
+      const own = await reportOfConversation(core.db, run.conversationId);
+      const result = resultOf(filing);
+      const report = own
+        ? await editReport(core, own.id, (ledger, now) =>
+            ledger.update(now, { result }, `Cause: ${clip(result.cause, 200)}`),
+          )
+        : await fileProblem(core, run, filing, context);
+      if (!report) return 'Not filed: people have muted or dismissed this. Propose nothing for it.';
+      context.noteReport?.({ id: report.id, title: report.title });
+      return 'Filed.';
+    },
+  };
+}
+
+/** The call itself, in the run's events, is what is acted on. */
+const postAnswer: ReadTool = {
+  name: POST_ANSWER,
+  description:
+    'Scheduled, change and deploy runs post nothing. Call this only if your instruction is to post your answer.',
+  access: 'read',
+  unattended: true,
+  permission: 'none',
+  input: z.object({}),
+  run: async () => 'Your final answer will be posted.',
+};
+
+export function reportTools(core: Core): Tool[] {
+  return [fileReport(core), postAnswer];
+}

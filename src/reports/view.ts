@@ -1,0 +1,125 @@
+import { and, desc, eq, inArray, or } from 'drizzle-orm';
+import type { DecidedProposal } from '../approvals/batches.ts';
+import { MAX_PROPOSALS } from '../approvals/draft.ts';
+import { IN_FLIGHT } from '../approvals/proposal.ts';
+import { groupBy } from '../detect/objects.ts';
+import { SYSTEM } from '../domain/actor.ts';
+import { includesNamespace, type Namespaces } from '../domain/reach.ts';
+import type { Database } from '../store/contract.ts';
+import {
+  conversations,
+  decisions,
+  type Incident,
+  incidents,
+  proposals,
+  type Report,
+  type Run,
+  runEvents,
+  runs,
+} from '../store/schema.ts';
+import { type ReportStatus, statusOf } from './status.ts';
+
+/** The start of the key of a run that writes an incident's summary. */
+export const WRITE_UP = 'write-up:';
+
+/** A report, with what follows from its runs and proposals. */
+export interface ReportView {
+  report: Report;
+  status: ReportStatus;
+  /** Since it last opened, oldest first: those of its thread and those that filed it. */
+  runs: Run[];
+  investigation?: Run;
+  /** All since it last opened, oldest first. */
+  history: DecidedProposal[];
+  /** Those that its status rests on. */
+  proposals: DecidedProposal[];
+}
+
+export interface ReportDetail extends ReportView {
+  incidents: Incident[];
+  /** The investigation's answer, or why it failed. */
+  answer: string;
+  threadTs: string | null;
+}
+
+function viewOf(report: Report, related: Run[], batches: Map<string, DecidedProposal[]>, view: Namespaces): ReportView {
+  const isOwn = (run: Run): boolean => run.conversationId === report.conversationId;
+  const current = related.filter((run) => !isOwn(run) || run.createdAt >= report.openedAt);
+  const unasked = current.filter((run) => (run.asker === SYSTEM.id || !isOwn(run)) && !run.key.startsWith(WRITE_UP));
+  const investigation = unasked.findLast(({ trigger }) => trigger !== 'outcome');
+  const batchOf = (run: Run): DecidedProposal[] =>
+    (batches.get(run.id) ?? []).filter(({ target }) => isOwn(run) || report.objects.includes(target));
+  const history = current.flatMap(batchOf);
+  const latest = current.findLast(
+    (run) =>
+      (!investigation || !isOwn(investigation) || run.number >= investigation.number) &&
+      batchOf(run).some(({ status }) => status !== 'withdrawn' || report.state !== 'open'),
+  );
+  const live = history.filter(
+    ({ status, runId }) => status === 'pending' || IN_FLIGHT.includes(status) || runId === latest?.id,
+  );
+  const visible = ({ namespace }: DecidedProposal): boolean => includesNamespace(view, namespace);
+  return {
+    report,
+    investigation,
+    runs: current,
+    status: statusOf({ report, investigation, proposals: live }),
+    history: history.filter(visible),
+    proposals: live.filter(visible).slice(-MAX_PROPOSALS),
+  };
+}
+
+/** With only the proposals in `view`. */
+export async function loadViews(db: Database, some: Report[], view: Namespaces = '*'): Promise<ReportView[]> {
+  if (some.length === 0) return [];
+  const threads = some.map(({ conversationId }) => conversationId);
+  const filers = some.flatMap(({ filedBy }) => filedBy);
+  const ofThese = or(inArray(runs.conversationId, threads), inArray(runs.rootId, filers));
+  const [allRuns, rows] = await Promise.all([
+    db.select().from(runs).where(ofThese).orderBy(runs.number),
+    db
+      .select({ proposal: proposals, decision: decisions })
+      .from(proposals)
+      .innerJoin(runs, eq(runs.id, proposals.runId))
+      .leftJoin(decisions, and(eq(decisions.proposalId, proposals.id), eq(decisions.revision, proposals.revision)))
+      .where(ofThese)
+      .orderBy(proposals.position, decisions.at),
+  ]);
+  const decided = [...groupBy(rows, ({ proposal }) => proposal.id).values()].flatMap((group) =>
+    group
+      .slice(0, 1)
+      .map(({ proposal }) => ({ ...proposal, decisions: group.flatMap(({ decision }) => decision ?? []) })),
+  );
+  const batches = groupBy(decided, ({ runId }) => runId);
+  return some.map((report) => {
+    const related = allRuns.filter(
+      ({ conversationId, rootId }) => conversationId === report.conversationId || report.filedBy.includes(rootId),
+    );
+    return viewOf(report, related, batches, view);
+  });
+}
+
+/** What a run that has ended said last: its answer or its error. */
+export async function lastWordOf(db: Database, runId: string): Promise<string> {
+  const [last] = await db
+    .select()
+    .from(runEvents)
+    .where(eq(runEvents.runId, runId))
+    .orderBy(desc(runEvents.seq))
+    .limit(1);
+  if (last?.event.type === 'error') return last.event.payload.message;
+  return last?.event.type === 'done' ? last.event.payload.answer : '';
+}
+
+export async function loadDetail(db: Database, report: Report, view: Namespaces = '*'): Promise<ReportDetail> {
+  const [[shown], groups, [conversation]] = await Promise.all([
+    loadViews(db, [report], view) as Promise<[ReportView]>,
+    db.select().from(incidents).where(eq(incidents.reportId, report.id)).orderBy(incidents.id),
+    db.select().from(conversations).where(eq(conversations.id, report.conversationId)),
+  ]);
+  const { investigation } = shown;
+  // The answer of a run that filed several reports is not about this one alone.
+  const hasAnswer = investigation?.endedAt && investigation.conversationId === report.conversationId;
+  const answer = hasAnswer ? await lastWordOf(db, investigation.id) : '';
+  return { ...shown, incidents: groups, answer, threadTs: conversation?.threadTs ?? null };
+}

@@ -1,0 +1,132 @@
+import type { ViewOutput } from '@slack/bolt';
+import type { InputBlock, ModalView } from '@slack/types';
+import { requireAdmin } from '../../access/roles.ts';
+import type { Setting } from '../../domain/settings.ts';
+import { clip, parseDuration } from '../../domain/text.ts';
+import {
+  closeReport,
+  muteLike,
+  mutesFor,
+  openCard,
+  replayReport,
+  requireSay,
+  snoozeReport,
+} from '../../reports/actions.ts';
+import { getReport } from '../../reports/queries.ts';
+import { describeReport } from '../../reports/report.ts';
+import type { ReportDetail } from '../../reports/view.ts';
+import type { Report } from '../../store/schema.ts';
+import { context, modal, paragraph, plain, present, richText, section, span } from '../blocks/layout.ts';
+import { fallbackText } from '../blocks/text.ts';
+import type { Slack } from '../context.ts';
+import { option } from '../home/forms/choices.ts';
+import { type Click, onClick, onSubmit } from '../interactions.ts';
+import { reportBlocks } from './card.ts';
+
+const SNOOZES = { '1h': '1 hour', '4h': '4 hours', '1d': '1 day', '7d': '1 week' };
+
+function reportModal(detail: ReportDetail): ModalView {
+  const { channel, cardAt } = detail.report;
+  return modal(
+    'Report',
+    present(...reportBlocks(detail), channel && cardAt && context(`Its card is in <#${channel}>.`)),
+  );
+}
+
+function question(report: Report, action: string, label: string, hint: string, choices: [string, string][]): ModalView {
+  const options = choices.map(([value, text]) => option({ value, label: text }));
+  const input: InputBlock = {
+    type: 'input',
+    block_id: 'choice',
+    label: plain(label),
+    hint: plain(hint),
+    element: { type: 'radio_buttons', action_id: 'choice', options, initial_option: options[0] },
+  };
+  const about = richText(paragraph(span(clip(describeReport(report), 500))));
+  return modal(action, [about, input], {
+    callbackId: `report_${action.toLowerCase()}`,
+    submit: action,
+    metadata: report.id,
+  });
+}
+
+function chosen({ state }: ViewOutput): string {
+  return state.values.choice?.choice?.selected_option?.value ?? '';
+}
+
+function describeMute({ namespace, reason }: Setting<'mute'>): string {
+  return `${reason ?? 'Everything'} in ${namespace ?? 'the whole cluster'}`;
+}
+
+/** The buttons of a report, wherever it is shown. */
+export function registerReportButtons(slack: Slack): void {
+  const { core, web } = slack;
+  /** A card and App Home redraw themselves; a modal and a command's reply do not. */
+  const confirm = async ({ access, value, body, tell }: Click, done: string): Promise<void> => {
+    if (body.view?.type === 'modal') {
+      await web.views.update({ view_id: body.view.id, view: reportModal(await getReport(core, access, value)) });
+    } else if (body.container.is_ephemeral) {
+      await tell({ text: fallbackText(done), blocks: [section(done)] });
+    }
+  };
+
+  onClick(slack, 'report_solve', async (click) => {
+    await closeReport(core, click.access, click.value, 'solved');
+    await confirm(click, 'Marked as solved.');
+  });
+  onClick(slack, 'report_ignore', async (click) => {
+    await closeReport(core, click.access, click.value, 'ignored');
+    await confirm(click, 'Ignored.');
+  });
+  onClick(slack, 'report_replay', async (click) => {
+    await replayReport(core, click.access, click.value);
+    await confirm(click, 'It is being investigated again.');
+  });
+  onClick(slack, 'report_open', async ({ access, value, body, open }) => {
+    const { report } = await getReport(core, access, value);
+    const getsCard = !report.cardAt && report.state === 'open';
+    if (getsCard) await openCard(core, access, value);
+    // From a digest, the new card appears right below.
+    if (!getsCard || body.view || body.container.is_ephemeral)
+      await open(reportModal(await getReport(core, access, value)));
+  });
+
+  onClick(slack, 'report_snooze', async ({ access, value, open }) => {
+    const { report } = await getReport(core, access, value);
+    requireSay(access, report);
+    await open(
+      question(
+        report,
+        'Snooze',
+        'For how long?',
+        'Until then it calls nobody and is not investigated.',
+        Object.entries(SNOOZES),
+      ),
+    );
+  });
+  onSubmit<string>(slack, 'report_snooze', async ({ access, metadata, view }) => {
+    await snoozeReport(core, access, metadata, parseDuration(chosen(view)) ?? 0);
+    return { response_action: 'clear' };
+  });
+
+  onClick(slack, 'report_mute', async ({ access, value, open }) => {
+    requireAdmin(access);
+    const { report } = await getReport(core, access, value);
+    const choices = mutesFor(report).map((mute, index): [string, string] => [String(index), describeMute(mute)]);
+    await open(
+      question(
+        report,
+        'Mute',
+        'What should open no report?',
+        'This report is ignored too. Mutes are listed in Settings.',
+        choices,
+      ),
+    );
+  });
+  onSubmit<string>(slack, 'report_mute', async ({ access, metadata, view }) => {
+    const { report } = await getReport(core, access, metadata);
+    const mute = mutesFor(report)[Number(chosen(view))];
+    if (mute) await muteLike(core, access, report, mute);
+    return { response_action: 'clear' };
+  });
+}

@@ -1,0 +1,94 @@
+import type { KnownBlock } from '@slack/types';
+import { loadSettings } from '../../access/settings.ts';
+import { chosenClusters, clustersNamedIn } from '../../agents/clusters.ts';
+import { BUILT_IN_AGENT } from '../../domain/agent.ts';
+import { Refusal } from '../../domain/errors.ts';
+import { refKey } from '../../domain/kube.ts';
+import { clip, plural } from '../../domain/text.ts';
+import { standingOf } from '../../gate/standing.ts';
+import { openIncident } from '../../reports/incidents.ts';
+import { getReport, listReports } from '../../reports/queries.ts';
+import { gatherEvidence } from '../../tools/kubernetes/diagnosis/evidence.ts';
+import { context, type Message, present, section } from '../blocks/layout.ts';
+import { fitted } from '../blocks/limits.ts';
+import { markdownParts } from '../blocks/markdown.ts';
+import { code, plainTyped } from '../blocks/text.ts';
+import { answerChannel } from '../commands/asking.ts';
+import type { Command, Invocation, Slack } from '../context.ts';
+import { reportBlocks, reportRow } from './card.ts';
+import { noReports } from './inbox.ts';
+
+const LISTED = 12;
+const IN_BANNER = 4;
+const BANNER_JSON = 6500;
+const MAX_RESOURCE_CHARS = 600;
+
+async function listCommand({ core }: Slack, { access, args }: Invocation): Promise<Message> {
+  const which = plainTyped(args).toLowerCase().replace(/^-+/, '') || 'open';
+  if (which !== 'open' && which !== 'all') throw new Refusal('invalid', 'Type "/countersign reports", or add "all".');
+  const all = which === 'all';
+  const { items, total } = await listReports(core, access, { all, limit: LISTED });
+  const text = plural(total, all ? 'report' : 'open report');
+  const more = total > items.length && context(`${total - items.length} more in my Home tab`);
+  return { text, blocks: total > 0 ? present(section(`*${text}*`), ...items.map(reportRow), more) : [noReports(all)] };
+}
+
+async function statusCommand({ core }: Slack, { access, args, channel }: Invocation): Promise<Message> {
+  const typed = plainTyped(args);
+  if (!typed || typed.length > MAX_RESOURCE_CHARS) {
+    throw new Refusal('invalid', 'Name one resource, such as "/countersign status deploy/checkout -n shop".');
+  }
+  const settings = await loadSettings(core.db);
+  const chosen = chosenClusters(core, settings);
+  const cluster = clustersNamedIn(typed, chosen)[0] ?? settings.channel.get(channel)?.cluster ?? chosen[0] ?? '';
+  // Only the person who typed it sees the reply, so the channel's limits do not apply.
+  const caller = { id: '', agent: BUILT_IN_AGENT, cluster, asker: access.actor.id, channel: null, namespaces: null };
+  const { reach } = await standingOf(core, caller);
+  const question = typed
+    .split(/\s+/)
+    .filter((word) => word.toLowerCase() !== cluster.toLowerCase())
+    .join(' ');
+  const { text, subjects, findings } = await gatherEvidence(core.clusters.get(cluster).view(reach), question);
+
+  const objects = [...subjects, ...findings].map(refKey);
+  const open = objects.length > 0 ? await listReports(core, access, { objects, limit: IN_BANNER }) : undefined;
+  const [first, ...rest] = open?.items ?? [];
+  const banner: KnownBlock[] = first
+    ? [
+        section(`⚠️ *${plural(open?.total ?? 0, 'open report')}*`),
+        ...reportBlocks(await getReport(core, access, first.report.id), BANNER_JSON),
+        ...rest.map(reportRow),
+        { type: 'divider' },
+      ]
+    : [];
+  const footer = context(code(cluster), !first && 'no open report');
+  const blocks = fitted(6000, (chars) => [
+    ...banner,
+    ...markdownParts(clip(text, Math.max(200, chars))).slice(0, 2),
+    footer,
+  ]);
+  return { text: `Status on ${code(cluster)}`, blocks };
+}
+
+async function incidentCommand(slack: Slack, invocation: Invocation): Promise<string> {
+  const here = await answerChannel(slack, invocation).catch((error: unknown) =>
+    error instanceof Refusal ? invocation.access.actor.id : Promise.reject(error),
+  );
+  const opened = await openIncident(slack.core, invocation.access, plainTyped(invocation.args), here);
+  const places = opened.map(({ channel }) => (channel ? `<#${channel}>` : 'the Reports inbox'));
+  const untaken = opened.every(({ agent }) => !agent) ? ' No agent takes it: switch on Incident Manager for that.' : '';
+  return `Opened the incident in ${places.join(' and ')}.${untaken}`;
+}
+
+export function reportCommands(slack: Slack): Command[] {
+  return [
+    { name: 'reports', usage: '[all]', summary: 'List open reports', run: (call) => listCommand(slack, call) },
+    {
+      name: 'status',
+      usage: '<resource>',
+      summary: 'Show a resource and its open reports',
+      run: (call) => statusCommand(slack, call),
+    },
+    { name: 'incident', usage: '<title>', summary: 'Open an incident', run: (call) => incidentCommand(slack, call) },
+  ];
+}

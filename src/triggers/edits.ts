@@ -1,0 +1,78 @@
+import { and, gt, inArray } from 'drizzle-orm';
+import type { Core } from '../agents/core.ts';
+import type { ObjectChange } from '../cluster/contract.ts';
+import { controllerOf } from '../detect/objects.ts';
+import type { ClusterState } from '../detect/state.ts';
+import { type KubeObject, refKey, refOf } from '../domain/kube.ts';
+import { redact } from '../domain/redact.ts';
+import { type Edit, proposals } from '../store/schema.ts';
+import { essenceOf } from '../tools/kubernetes/write/essence.ts';
+import { describePath, diffFields, field } from '../tools/kubernetes/write/fields.ts';
+import { maskStates } from '../tools/kubernetes/write/mask.ts';
+import { briefCreation, briefEdit } from '../tools/kubernetes/write/render.ts';
+
+/** How long after one of our own writes a change to its object is taken to be that write. */
+const OWN_WRITE_MS = 10_000;
+const BOOKKEEPING_KINDS = ['Event', 'EndpointSlice', 'ControllerRevision'];
+const IN_EVERY_NAMESPACE = ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'];
+/** Fields that controllers fill in as they go. */
+const CHURN =
+  /^metadata\.(finalizers|ownerReferences)|^spec\.(nodeName|volumeName|claimRef|finalizers)|^metadata\.annotations.*((pv|volume|node|volumes)\.(alpha\.|beta\.)?kubernetes\.io|leader)/;
+
+/** A change that somebody meant, and the fields it touched. */
+export interface SpecChange extends ObjectChange {
+  object: KubeObject;
+  event: Edit['event'];
+  paths: string[];
+  /** A controller's work, which counts only for a trigger that names its kind. */
+  derived: boolean;
+  at: number;
+}
+
+/** Undefined for status churn and the cluster's own bookkeeping. Called for every watch event, so it leaves early. */
+export function specChangeOf(change: ObjectChange, namedKinds: Set<string>): SpecChange | undefined {
+  const { kind, before, after } = change;
+  const object = after ?? before;
+  if (!object) return undefined;
+  const derived = BOOKKEEPING_KINDS.includes(kind) || !!controllerOf(object);
+  if (derived && !namedKinds.has(kind)) return undefined;
+  const seen = { ...change, object, derived, at: Date.now() };
+  if (!before || !after) {
+    if (IN_EVERY_NAMESPACE.includes(`${kind}/${object.metadata.name}`)) return undefined;
+    return { ...seen, event: after ? 'created' : 'deleted', paths: [] };
+  }
+  const paths = diffFields(essenceOf(before), essenceOf(after))
+    .map(({ path }) => describePath(path))
+    .filter((path) => !CHURN.test(path));
+  return paths.length > 0 ? { ...seen, event: 'updated', paths } : undefined;
+}
+
+export function isAutoscaling({ object, paths }: SpecChange, state: ClusterState): boolean {
+  if (paths.join() !== 'spec.replicas') return false;
+  return state.snapshot.list('HorizontalPodAutoscaler', object.metadata.namespace).some((autoscaler) => {
+    const target = field<{ kind?: string; name?: string }>(autoscaler, 'spec.scaleTargetRef');
+    return target?.kind === object.kind && target.name === object.metadata.name;
+  });
+}
+
+/** Countersign's own writes are followed by their proposals, and must not start runs that write again. */
+export async function withoutOwnWrites(core: Core, cluster: string, changes: SpecChange[]): Promise<SpecChange[]> {
+  const [first] = changes;
+  if (!first) return [];
+  const keyOf = ({ object }: SpecChange): string => refKey(refOf(cluster, object));
+  const written = await core.db
+    .select({ target: proposals.target, at: proposals.appliedAt })
+    .from(proposals)
+    .where(
+      and(inArray(proposals.target, changes.map(keyOf)), gt(proposals.appliedAt, new Date(first.at - OWN_WRITE_MS))),
+    );
+  return changes.filter(
+    (change) => !written.some(({ target, at }) => target === keyOf(change) && change.at - Number(at) < OWN_WRITE_MS),
+  );
+}
+
+export function editOf(cluster: string, { object, event, before, after }: SpecChange): Edit {
+  const [old, fresh] = maskStates(before && essenceOf(before), after && essenceOf(after));
+  const lines = !fresh ? [] : old ? briefEdit(old, fresh) : briefCreation(fresh);
+  return { subject: refOf(cluster, object), event, diff: redact(lines.join('\n')) };
+}

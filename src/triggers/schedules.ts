@@ -1,0 +1,39 @@
+import type { Core } from '../agents/core.ts';
+import { HOUR } from '../detect/problem.ts';
+import type { Agent } from '../domain/agent.ts';
+import { digest } from '../domain/ids.ts';
+import { cronOf } from '../domain/trigger.ts';
+import { fire, lastFiring } from '../reports/firings.ts';
+import { agentsWith, postsOf, triggersOf } from '../reports/posts.ts';
+import { surveyOf } from '../reports/survey.ts';
+import { DO_YOUR_JOB } from '../runs/start.ts';
+import type { Schedule } from '../store/contract.ts';
+
+/** A little under an hour, so that an hourly schedule is never skipped. */
+const SKIP_REPEATS_MS = 0.95 * HOUR;
+
+function schedulesOf(agent: Agent): Schedule[] {
+  return triggersOf(agent, 'schedule').map((trigger) => {
+    const when = { cron: cronOf(trigger), timeZone: trigger.timeZone };
+    return { id: `schedule:${agent.name}:${digest(when)}`, ...when };
+  });
+}
+
+export async function reconcileSchedules(core: Core): Promise<void> {
+  await core.queues.reconcileSchedules('observe', (await agentsWith(core, 'schedule')).flatMap(schedulesOf));
+}
+
+/** One run in each cluster, unless the last is unfinished, or saw the very same faults less than an hour ago. */
+export async function runSchedule(core: Core, id: string, intendedAt: Date): Promise<void> {
+  const agent = (await agentsWith(core, 'schedule')).find((each) => schedulesOf(each).some((one) => one.id === id));
+  for (const post of agent ? await postsOf(core, agent) : []) {
+    const lane = `${id}:${post.cluster}`;
+    const [last, { due }] = await Promise.all([lastFiring(core.db, lane), surveyOf(core, post.cluster, post.reach)]);
+    const faults = due.filter(({ finding }) => finding.severity !== 'info').map(({ finding }) => finding.fingerprint);
+    const fingerprint = faults.length > 0 ? digest([post.agent.version, faults.sort()]) : undefined;
+    const isRecent = last && Number(intendedAt) - Number(last.at) < SKIP_REPEATS_MS;
+    if (last?.posts === null || (isRecent && last.fingerprint === fingerprint)) continue;
+    const key = `${lane}:${intendedAt.toISOString()}`;
+    await fire(core, post, lane, { trigger: 'schedule', prompt: DO_YOUR_JOB, key }, fingerprint);
+  }
+}
