@@ -1,0 +1,25 @@
+{{- define "countersign.name" -}}
+{{- ternary .Release.Name (printf "%s-countersign" .Release.Name) (contains "countersign" .Release.Name) | trunc 54 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* For objects outside the release's namespace, which two installs must not share. */}}
+{{- define "countersign.qualifiedName" -}}
+{{ include "countersign.name" . }}.{{ .Release.Namespace }}
+{{- end -}}
+
+{{- define "countersign.selector" -}}
+app.kubernetes.io/name: countersign
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "countersign.labels" -}}
+{{ include "countersign.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "countersign.metadata" -}}
+name: {{ include "countersign.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "countersign.labels" . | nindent 2 }}
+{{- end -}}

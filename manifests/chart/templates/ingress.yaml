@@ -1,0 +1,29 @@
+{{- if .Values.ingress.enabled }}
+{{- $ingress := .Values.ingress }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "countersign.metadata" . | nindent 2 }}
+  annotations: {{ toJson $ingress.annotations }}
+spec:
+  {{- with $ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- with $ingress.tlsSecret }}
+  tls:
+    - hosts: [{{ quote $ingress.host }}]
+      secretName: {{ quote . }}
+  {{- end }}
+  rules:
+    - host: {{ quote $ingress.host }}
+      http:
+        paths:
+          - path: /webhooks
+            pathType: Prefix
+            backend:
+              service:
+                name: {{ include "countersign.name" . }}
+                # Nothing else is served on this port, however a controller reads the path.
+                port:
+                  name: webhooks
+{{- end }}
