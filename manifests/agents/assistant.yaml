@@ -20,3 +20,14 @@ spec:
     - name: scale_workload
     - name: restart_workload
     - name: rollback_workload
+    - name: pause_sync
+    - name: resume_sync
+    - name: cordon_node
+    - name: drain_node
+    - name: helm_read
+    - name: helm_install
+    - name: helm_upgrade
+    - name: helm_rollback
+    - name: helm_uninstall
+    - name: get_usage
+    - name: query_metrics

@@ -33,6 +33,8 @@ spec:
     - name: scale_workload
     - name: restart_workload
     - name: rollback_workload
+    - name: cordon_node
+    - name: drain_node
   budgets:
     toolCalls: 60
     tokensPerRun: 800000

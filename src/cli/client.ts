@@ -1,5 +1,6 @@
 import type { IncomingMessage, RequestOptions } from 'node:http';
 import { text as readAll } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
 import { describeError, Refusal, type RefusalCode } from '../domain/errors.ts';
 import type { ErrorBody } from '../http/errors.ts';
 import { ServerFault, Unreachable } from './exit.ts';
@@ -47,14 +48,11 @@ function token(): string {
 }
 
 /** On Node 20, a first fetch never settles if the connection is closed at once, as a dead port-forward does. */
-async function send(url: URL, options: RequestOptions, body?: string): Promise<{ status: number; text: string }> {
+async function send(url: URL, options: RequestOptions, body?: string): Promise<IncomingMessage> {
   const { request } = url.protocol === 'https:' ? await import('node:https') : await import('node:http');
-  const response = await new Promise<IncomingMessage>((resolve, reject) =>
-    request(url, { ...options, signal: AbortSignal.timeout(ANSWER_WITHIN_MS) }, resolve)
-      .on('error', reject)
-      .end(body),
+  return new Promise<IncomingMessage>((resolve, reject) =>
+    request(url, options, resolve).on('error', reject).end(body),
   );
-  return { status: response.statusCode ?? 0, text: await readAll(response) };
 }
 
 function parsed<Value>(text: string): Value | undefined {
@@ -83,18 +81,35 @@ export class Client {
     return `${this.server}/api/v1${to}`;
   }
 
-  async text(method: string, to: string, { query = {}, body }: Options = {}): Promise<string> {
+  private async open(
+    method: string,
+    to: string,
+    { query = {}, body }: Options,
+    signal?: AbortSignal,
+  ): Promise<IncomingMessage> {
     const url = new URL(this.url(to));
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
     const isYaml = typeof body === 'string';
     const headers = { ...this.headers, 'Content-Type': isYaml ? 'application/yaml' : 'application/json' };
-    const { status, text } = await send(url, { method, headers }, isYaml ? body : JSON.stringify(body)).catch(
-      (error) => {
-        throw this.unreachable(describeError(error instanceof AggregateError ? error.errors[0] : error));
-      },
+    const response = await send(url, { method, headers, signal }, isYaml ? body : JSON.stringify(body)).catch(
+      this.lost,
     );
-    if (status >= 300) throw this.errorIn(status, text);
-    return text;
+    const { statusCode = 0 } = response;
+    if (statusCode >= 300) throw this.errorIn(statusCode, await readAll(response).catch(this.lost));
+    return response;
+  }
+
+  private readonly lost = (error: unknown): never => {
+    throw this.unreachable(describeError(error instanceof AggregateError ? error.errors[0] : error));
+  };
+
+  async text(method: string, to: string, options: Options = {}): Promise<string> {
+    return readAll(await this.open(method, to, options, AbortSignal.timeout(ANSWER_WITHIN_MS))).catch(this.lost);
+  }
+
+  /** For an answer of any length. */
+  async download(to: string, query: Options['query'], output: NodeJS.WritableStream): Promise<void> {
+    await pipeline(await this.open('GET', to, { query }), output, { end: false }).catch(this.lost);
   }
 
   async json<Result>(method: string, to: string, options?: Options): Promise<Result> {

@@ -95,7 +95,10 @@ export class ScopedView implements ClusterView {
     const address = { type: POD, namespace, name: pod };
     this.checkNamespace(address);
     if (includesNamespace(this.reach.hiddenLogs ?? [], namespace)) {
-      throw new Refusal('forbidden', `An admin has hidden the logs of namespace ${namespace}. Use events and status.`);
+      throw new Refusal(
+        'forbidden',
+        `The logs of namespace ${namespace} are hidden from this agent. Use events and status.`,
+      );
     }
     if (this.scope.selector && !(await this.get(address))) throw notFound(address);
     yield* this.parts.connection.stream({

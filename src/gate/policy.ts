@@ -58,8 +58,10 @@ export function enforcePolicy({ ownNamespace }: Core, settings: Settings, previe
     throw new Refusal('forbidden', 'An admin has made this read-only, so nothing can be changed here.');
   }
   const lifted = policies.flatMap(({ unprotectedNamespaces }) => unprotectedNamespaces);
+  // Nearly every drain moves a pod of kube-system.
+  const fromTheStart = preview.target.kind === 'Node' ? [] : ['kube-system', ownNamespace];
   const guarded = [
-    ...['kube-system', ownNamespace].filter((name) => name && !lifted.includes(name)),
+    ...fromTheStart.filter((name) => name && !lifted.includes(name)),
     ...policies.flatMap(({ protectedNamespaces }) => protectedNamespaces),
   ];
   const hit = namespacesTouched(preview).find((name) => guarded.includes(name));

@@ -2,7 +2,7 @@ import type { Access } from '../access/roles.ts';
 import { requireApprover } from '../approvals/authorisation.ts';
 import { getProposal } from '../approvals/batches.ts';
 import { decide, refresh, type Shown } from '../approvals/decide.ts';
-import { proposeUndo } from '../runs/undo.ts';
+import { proposeOffer, proposeUndo } from '../runs/by-button.ts';
 import type { Proposal } from '../store/schema.ts';
 import { parseShown } from './cards/batch-card.ts';
 import { confirmModal, diffModal, rejectModal } from './cards/decision-modals.ts';
@@ -57,5 +57,9 @@ export function registerDecisions(slack: Slack): void {
   });
   onClick(slack, 'proposal_refresh', ({ access, value }) => refresh(core, access, value));
   onClick(slack, 'proposal_undo', ({ access, value }) => proposeUndo(core, access, value));
+  onClick(slack, /^proposal_offer_/, ({ access, value }) => {
+    const [id = '', index] = value.split(':');
+    return proposeOffer(core, access, id, Number(index));
+  });
   slack.bolt.action('open_link', ({ ack }) => ack());
 }

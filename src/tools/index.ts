@@ -1,5 +1,9 @@
 import type { Tool } from './contract.ts';
+import { askAgents } from './delegation.ts';
+import { helmTools } from './helm/index.ts';
 import { diagnosisTools } from './kubernetes/diagnosis/index.ts';
+import { gitopsTools } from './kubernetes/gitops/index.ts';
+import { nodeTools } from './kubernetes/nodes/index.ts';
 import { resourceReadTools } from './kubernetes/read/index.ts';
 import { kubernetesWriteTools } from './kubernetes/write/index.ts';
 import { metricsTools } from './metrics/index.ts';
@@ -9,6 +13,10 @@ export const builtInTools: Tool[] = [
   ...diagnosisTools,
   ...resourceReadTools,
   ...kubernetesWriteTools,
+  ...gitopsTools,
+  ...nodeTools,
+  ...helmTools,
   ...metricsTools,
   ...specialistTools,
+  askAgents,
 ];

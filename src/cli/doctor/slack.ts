@@ -1,7 +1,8 @@
 import { LogLevel, WebClient } from '@slack/web-api';
-import type { Config, SlackConfig } from '../../config.ts';
+import type { Config } from '../../config.ts';
 import { describeError, Refusal } from '../../domain/errors.ts';
 import { SlackDirectory, slackErrorCode } from '../../slack/directory.ts';
+import type { SlackConfig } from '../../slack/slack.ts';
 import { slackManifest } from '../slack-manifest.ts';
 import { type Check, checksOf } from './check.ts';
 

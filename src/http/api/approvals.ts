@@ -5,7 +5,7 @@ import { type DecidedProposal, getProposal, listWaiting } from '../../approvals/
 import { type DecisionRequest, decide, MAX_REJECT_REASON_CHARS, refresh } from '../../approvals/decide.ts';
 import { stateInWords } from '../../approvals/wording.ts';
 import { Refusal } from '../../domain/errors.ts';
-import { proposeUndo } from '../../runs/undo.ts';
+import { proposeUndo } from '../../runs/by-button.ts';
 import { type Api, endpoint } from './endpoint.ts';
 import { pageQuerySchema, pageSchema, toPageQuery } from './paging.ts';
 

@@ -46,7 +46,7 @@ function iconOf(proposal: Proposal): string {
 
 export function heading({ title, target }: Preview, prefix = '', maxName = 253): RichTextSection {
   return paragraph(
-    span(`${prefix}${clip(title, 150)}`, { bold: true }),
+    span(`${prefix}${clip(title, Math.min(150, maxName))}`, { bold: true }),
     span(`\n${target.kind} `),
     span(clip(target.name, maxName), { code: true }),
     target.namespace && span(' in '),
@@ -82,7 +82,10 @@ function body({ preview, reason }: Proposal, prefix: string, chars: number): Ric
       : `⚠️ ${plural(notes.length, 'warning')} under Show diff`;
   const title = heading(preview, prefix, Math.max(40, chars));
   return richText(
-    paragraph(...title.elements, chars > 0 && reason && span(`\n${clip(reason, Math.max(40, chars / 2))}`)),
+    paragraph(
+      ...title.elements,
+      chars > 0 && reason && reason !== preview.title && span(`\n${clip(reason, Math.max(40, chars / 2))}`),
+    ),
     preview.changes.length > 0 &&
       chars > 0 &&
       preformatted(firstLines(preview.changes, chars, MAX_CHANGED_LINES), 'diff'),
@@ -101,15 +104,16 @@ function state(proposal: DecidedProposal, chars: number): KnownBlock {
   return context(
     `${iconOf(proposal)} *${stateInWords(proposal)}*${rejecters && ` by ${rejecters}`}`,
     approvers && !rejecters && `approved by ${approvers}`,
-    detail && escapeText(clip(detail, Math.max(80, Math.min(chars, 500)))),
+    chars > 0 && detail && escapeText(clip(detail, Math.max(80, Math.min(chars, 500)))),
     chars > 0 && status === 'pending' && `until ${time(expiresAt, '{time}')}`,
     chars > 0 && outcome === 'recovered' && nextLookAt && 'still watching',
   );
 }
 
-function controls(proposal: Proposal): ActionsBlock | undefined {
+function controls(proposal: Proposal, chars: number): ActionsBlock | undefined {
   const { id, status, undoable, preview } = proposal;
   const value = shownValue([proposal]);
+  const offers = chars > 0 && status !== 'rejected' ? (preview.offers ?? []) : [];
   const safe = preview.danger === 'none';
   return actions(
     button('Show diff', 'proposal_diff', id),
@@ -117,6 +121,7 @@ function controls(proposal: Proposal): ActionsBlock | undefined {
     status === 'pending' && button('Reject', 'proposal_reject', value),
     REFRESHABLE.includes(status) && button('Refresh', 'proposal_refresh', id),
     undoable && button('Undo', 'proposal_undo', id),
+    ...offers.map(({ label }, index) => button(label, `proposal_offer_${index}`, `${id}:${index}`)),
   );
 }
 
@@ -128,7 +133,7 @@ export function proposalBlocks(proposals: DecidedProposal[], chars: number): Kno
     ...proposals.flatMap((proposal) => [
       body(proposal, proposals.length > 1 ? `${proposal.position + 1}. ` : '', chars),
       state(proposal, chars),
-      controls(proposal),
+      controls(proposal, chars),
     ]),
     pending.length > 1 && { type: 'divider' },
     pending.length > 1 &&

@@ -24,7 +24,7 @@ const PIECES_PER_PAGE = 10;
 function overview({ preview, reason }: Proposal): KnownBlock {
   const notes = cautions(preview).map((note) => clip(note, 2800));
   return richText(
-    paragraph(...heading(preview).elements, reason && span(`\n${reason}`)),
+    paragraph(...heading(preview).elements, reason && reason !== preview.title && span(`\n${reason}`)),
     ...notes.slice(0, 10).map((note) => paragraph(span(`\n${note}`))),
   );
 }

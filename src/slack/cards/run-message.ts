@@ -10,7 +10,7 @@ import { code, escapeText, fallbackText, mention } from '../blocks/text.ts';
 const MAX_TASKS = 16;
 const TIMELINE_JSON = 6000;
 
-function inputInBrief(input: unknown): string {
+export function inputInBrief(input: unknown): string {
   return Object.entries(input ?? {})
     .filter(([key]) => key !== 'reason')
     .map(([key, value]) => `${key}=${typeof value === 'string' ? value : JSON.stringify(value)}`)

@@ -43,7 +43,7 @@ export function oversightCommands({ core }: Slack): Command[] {
         const shown = `${items.length} of ${plural(total, 'entry', 'entries')}, newest first`;
         return {
           text: shown,
-          blocks: [...rows, context(shown, '`countersign audit --json` exports them with their diffs')],
+          blocks: [...rows, context(shown, '`countersign audit --export` exports them with their diffs')],
         };
       },
     },

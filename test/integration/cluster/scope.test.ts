@@ -88,7 +88,7 @@ describe.concurrent('a view of one namespace', () => {
 
   it('keeps hidden logs hidden', async ({ expect }) => {
     const hidden = cluster.view({ namespaces: [mine], hiddenLogs: [mine] });
-    await expect(call(hidden, 'get_logs', { name: 'web' })).rejects.toThrow('hidden the logs');
+    await expect(call(hidden, 'get_logs', { name: 'web' })).rejects.toThrow('are hidden from this agent');
   });
 
   it('works with rights to that namespace alone, and says what was not permitted', async ({ expect }) => {

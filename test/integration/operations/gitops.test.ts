@@ -4,6 +4,8 @@ import { parse } from 'yaml';
 import { remindOfPauses } from '../../../src/approvals/pauses.ts';
 import { USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { notices } from '../../../src/store/schema.ts';
+import { startTestApp } from '../../support/app.ts';
+import { chatWith, proposing, scale } from '../../support/chat.ts';
 import { api, apply, freshNamespace, getObject } from '../../support/cluster.ts';
 import { deployment, manifest } from '../../support/workloads.ts';
 import { definition } from './charts.ts';
@@ -65,6 +67,18 @@ async function underFlux() {
 }
 
 describe.concurrent('GitOps', () => {
+  it('offers pausing the sync on the card, as a proposal of its own', async ({ onTestFinished }) => {
+    const [app, { namespace, application }] = await Promise.all([startTestApp(), underArgo()]);
+    onTestFinished(() => app.stop());
+    const approver = app.slack.as(USERS.approver);
+    const chat = await chatWith(app).ask('scale', proposing(scale(namespace, 'web', 1)));
+    await approver.click(await chat.card('path apps/web'), 'Pause sync');
+    await approver.click(await chat.card('Application', 1), 'Approve');
+    await chat.card('Applied', 1);
+    expect((await application()).spec.syncPolicy?.automated).toBeUndefined();
+    await chat.card('Waiting for approval');
+  });
+
   it('names the source and the patch to commit, and none of that makes the proposal stale', async () => {
     const { namespace, path } = await underArgo();
     const containers = [

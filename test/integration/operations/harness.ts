@@ -86,7 +86,6 @@ export function driver({ reach = WHOLE_CLUSTER, helm, repositories = {} }: Optio
 /** The whole app, with an agent that makes whichever call it is told to. */
 export async function startOperator(env: Record<string, string> = {}) {
   const app = await startTestApp({ slack: false, env });
-  app.core.tools.push(...tools.filter((tool) => !app.core.tools.includes(tool)));
   const spec = { displayName: 'Operator', instruction: 'Do as asked.', tools: tools.map(({ name }) => ({ name })) };
   await createAgent(app.core, app.admin, spec);
   const until = (id: string, expected: Partial<Proposal>) =>

@@ -1,0 +1,68 @@
+import { and, eq, type SQL } from 'drizzle-orm';
+import type { Access } from '../access/roles.ts';
+import type { Core } from '../agents/core.ts';
+import { getProposal } from '../approvals/batches.ts';
+import { storeBatch } from '../approvals/draft.ts';
+import { describeProposal, hasStatus, IN_FLIGHT, type PlacedRun, requireRun, unseal } from '../approvals/proposal.ts';
+import { Refusal } from '../domain/errors.ts';
+import { newId } from '../domain/ids.ts';
+import { refKey } from '../domain/kube.ts';
+import { type Cleared, observerOf, passGate } from '../gate/gate.ts';
+import { type Proposal, proposals } from '../store/schema.ts';
+import { appendEvents } from './event-log.ts';
+import { insertRun } from './start.ts';
+
+/** A new run in the conversation of a card, asked for by whoever clicked on it. */
+async function runBeside(core: Core, access: Access, source: Proposal): Promise<PlacedRun> {
+  return { ...(await requireRun(core.db, source.runId)), id: newId('run'), asker: access.actor.id };
+}
+
+/** Stores a change that a click asked for as a batch of its own, unless one like it is already open. */
+function storeAlone(core: Core, run: PlacedRun, source: Proposal, change: Cleared, undoOf?: string): Promise<Proposal> {
+  const { id, conversationId, agent, cluster, namespaces, asker } = run;
+  const { reason, preview, tools } = change;
+  const alike: SQL = undoOf ? eq(proposals.undoOf, undoOf) : eq(proposals.tools, tools);
+  return core.db.transaction(async (tx) => {
+    await tx.select().from(proposals).where(eq(proposals.id, source.id)).for('update');
+    const isOpen = and(eq(proposals.target, refKey(preview.target)), alike, hasStatus('pending', ...IN_FLIGHT));
+    if ((await tx.$count(proposals, isOpen)) > 0)
+      throw new Refusal('conflict', 'That is already proposed, on a card of its own.');
+
+    await insertRun(core, tx, {
+      ...{ id, conversationId, agent, cluster, namespaces, asker },
+      trigger: undoOf ? 'undo' : 'manual',
+      prompt: reason,
+      status: 'completed',
+      madeBy: 'rules',
+      endedAt: new Date(),
+    });
+    const [stored] = (await storeBatch(core, tx, run, [{ ...change, grantedBy: undefined }], undoOf)) as [Proposal];
+    await appendEvents(core, tx, id, [
+      { type: 'proposal', payload: { id: stored.id, reason, preview: stored.preview } },
+      { type: 'done', payload: { status: 'completed', answer: reason, made_by: 'rules', duration_ms: 0, tokens: 0 } },
+    ]);
+    return stored;
+  });
+}
+
+/** Proposes the reverse of an applied change. */
+export async function proposeUndo(core: Core, access: Access, id: string): Promise<Proposal> {
+  const original = await getProposal(core, access, id);
+  const run = await runBeside(core, access, original);
+  const { tools, request: applied, receipt } = unseal(core, original);
+  const request = original.undoable && observerOf(core, run, { tools, request: applied }).writer.undo(applied, receipt);
+  if (!request)
+    throw new Refusal('conflict', 'This change cannot be undone: no reverse change would truly restore it.');
+  const cleared = await passGate(core, run, { tools, request });
+  return storeAlone(core, run, original, { ...cleared, reason: `Undoes "${describeProposal(original)}".` }, id);
+}
+
+/** Proposes what a preview offers beside its own change, such as pausing a sync. */
+export async function proposeOffer(core: Core, access: Access, id: string, index: number): Promise<Proposal> {
+  const source = await getProposal(core, access, id);
+  const run = await runBeside(core, access, source);
+  const call = source.preview.offers?.[index]?.call;
+  const cleared = call && (await passGate(core, run, call));
+  if (typeof cleared !== 'object') throw new Refusal('conflict', 'That is no longer offered.');
+  return storeAlone(core, run, source, cleared);
+}

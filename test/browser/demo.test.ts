@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { loadClusters } from '../../src/cluster/clusters.ts';
+import { createLogger } from '../../src/domain/log.ts';
+import { openPage, startDemo } from './support.ts';
+
+it('asks, shows the diff, approves, heals and undoes in the demo, which then reports a new fault', async () => {
+  const demo = await startDemo();
+  const clusters = loadClusters({ kubeconfig: demo.kubeconfig, log: createLogger('silent') });
+  const cluster = clusters.get('sandbox').view({ namespaces: '*' });
+  const checkout = { type: await cluster.resolveType('Deployment'), namespace: 'shop', name: 'checkout' };
+  const image = async () => (await cluster.get(checkout))?.spec.template.spec.containers[0].image;
+  const broken = await image();
+
+  const page = await openPage(demo.url);
+  const thread = page.getByRole('region', { name: 'Thread' });
+  const click = (name: string) => thread.getByRole('button', { name, exact: true }).click();
+  await page.getByRole('textbox', { name: 'Message #ops' }).fill('@Countersign why is checkout down?');
+  await page.keyboard.press('Enter');
+
+  await click('Show diff');
+  const diff = page.getByRole('dialog', { name: 'Diff' });
+  await expect.poll(() => diff.innerText()).toContain(`image: ${broken}`);
+  await page.keyboard.press('Escape');
+  expect(await image()).toBe(broken);
+  if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+
+  await click('Approve');
+  await expect.poll(() => thread.innerText()).toMatch(/Recovered · approved by @Admin/);
+  expect(await image()).not.toBe(broken);
+
+  await click('Undo');
+  await click('Approve');
+  await expect.poll(() => thread.innerText()).toContain('Undone');
+  expect(await image()).toBe(broken);
+
+  await page.getByRole('button', { name: 'Break something' }).click();
+  await page.getByRole('menuitem').first().click();
+  await page.getByRole('button', { name: /alerts/ }).click();
+  await page.getByRole('main').getByRole('button', { name: 'Snooze' }).first().waitFor();
+
+  await clusters.close();
+  expect(await demo.stop()).toBe(0);
+  expect(existsSync(demo.kubeconfig)).toBe(false);
+});
