@@ -50,6 +50,11 @@ export async function showHome(slack: Slack, person: string, change: HomeState =
   await publishHome(slack, person);
 }
 
+/** Shows the effect of a form without holding up its answer, which Slack waits only three seconds for. */
+export function showHomeSoon(slack: Slack, person: string, change?: HomeState): void {
+  showHome(slack, person, change).catch((err: unknown) => slack.core.log.warn({ err }, 'Could not show App Home yet'));
+}
+
 export function registerNavigation(slack: Slack): void {
   const { core, bolt, directory } = slack;
   bolt.event('app_home_opened', async ({ event }) => {

@@ -102,7 +102,7 @@ function blockFor(ids: string[], path: string): string | undefined {
 export async function inline<T>(
   view: FormView,
   work: () => Promise<T>,
-  rename: (path: string) => string = (path) => path,
+  rename: (path: string, message: string) => string = (path) => path,
 ): Promise<T> {
   try {
     return await work();
@@ -110,7 +110,10 @@ export async function inline<T>(
     if (!(error instanceof Refusal) || error.code === 'forbidden') throw error;
     const problems = error.problems.length > 0 ? error.problems : [{ path: '', message: error.message }];
     const ids = Object.keys(view.state.values);
-    const moved = problems.map(({ path, message }) => ({ path: blockFor(ids, rename(path)) ?? path, message }));
+    const moved = problems.map(({ path, message }) => ({
+      path: blockFor(ids, rename(path, message)) ?? path,
+      message,
+    }));
     throw new Refusal(error.code, error.message, moved);
   }
 }

@@ -1,0 +1,84 @@
+import type { KnownBlock } from '@slack/types';
+import type { Access } from '../../../access/roles.ts';
+import { unconfirmedWrites } from '../../../agents/approval-modes.ts';
+import type { Core } from '../../../agents/core.ts';
+import { confirmAutomatic, setEnabled } from '../../../agents/manage.ts';
+import { listAgents } from '../../../agents/registry.ts';
+import { countWaitingByAgent } from '../../../approvals/batches.ts';
+import { pageOf } from '../../../domain/page.ts';
+import { listRuns } from '../../../runs/queries.ts';
+import { runByHand } from '../../../runs/start.ts';
+import { actions, button, present, section } from '../../blocks/layout.ts';
+import type { Slack } from '../../context.ts';
+import { onClick } from '../../interactions.ts';
+import { goButton, goSelect, header, paged } from '../controls.ts';
+import { showHome } from '../publish.ts';
+import { openRun } from '../runs/follow.ts';
+import { addTab, type HomeState } from '../tabs.ts';
+import { agentBox } from './box.ts';
+import { registerEditor } from './editor.ts';
+import { registerTemplates, templatesPage } from './templates.ts';
+
+const AGENTS_PER_PAGE = 12;
+
+/** No agent can have this name. Any other value of the tab's state is the one agent to show. */
+const TEMPLATES = '/templates';
+
+async function agentsPage(core: Core, access: Access, state: HomeState): Promise<KnownBlock[]> {
+  const [all, waiting] = await Promise.all([listAgents(core, access, state), countWaitingByAgent(core, access)]);
+  const found = all.find(({ name }) => name === state.value);
+  const { items, pager } = await paged(state, AGENTS_PER_PAGE, (query) => pageOf(found ? [found] : all, query));
+  const boxes = await Promise.all(
+    items.map(async (agent) => ({
+      agent,
+      waiting: waiting.get(agent.name) ?? 0,
+      lastRun: (await listRuns(core, access, { agent: agent.name, limit: 1 })).items[0],
+      unconfirmed: unconfirmedWrites(agent, core.tools),
+    })),
+  );
+  const choices = [
+    { value: '', label: 'All agents' },
+    ...all.map(({ name, spec }) => ({ value: name, label: spec.displayName })),
+  ];
+  return present<KnownBlock>(
+    header('Agents'),
+    actions(
+      access.admin && button('New agent', 'agent_new'),
+      goButton('Browse templates', 'agents', TEMPLATES),
+      (found || all.length > AGENTS_PER_PAGE) && goSelect('Find an agent', 'agents', choices, found?.name),
+    ),
+    all.length === 0 && section('No agent works here.'),
+    ...boxes.flatMap((box) => agentBox(box, { admin: access.admin, cluster: state.cluster }, new Date())),
+    ...pager,
+  );
+}
+
+export function registerAgents(slack: Slack): void {
+  const { core } = slack;
+  addTab(slack, {
+    id: 'agents',
+    label: 'Agents',
+    visible: () => true,
+    topics: ['agents', 'run', 'batch'],
+    filtered: true,
+    render: (_slack, access, state) => (state.value === TEMPLATES ? templatesPage : agentsPage)(core, access, state),
+  });
+
+  onClick(slack, 'agent_run', async (click) => {
+    const { access, value, body } = click;
+    const [agent, cluster] = JSON.parse(value) as [string, string?];
+    const run = await runByHand(core, access, { agent, cluster, key: `slack:${body.trigger_id}` });
+    await openRun(slack, click, run.id);
+  });
+  onClick(slack, /^agent_(en|dis)able$/, async ({ access, action, value }) => {
+    await setEnabled(core, access, value, action.action_id === 'agent_enable');
+    await showHome(slack, access.actor.id);
+  });
+  onClick(slack, 'agent_confirm', async ({ access, value }) => {
+    const [name = '', version] = value.split(' ');
+    await confirmAutomatic(core, access, name, Number(version));
+    await showHome(slack, access.actor.id);
+  });
+  registerEditor(slack);
+  registerTemplates(slack);
+}

@@ -1,0 +1,89 @@
+import type { ApprovalMode } from '../../../agents/approval-modes.ts';
+import type { AgentSpec } from '../../../domain/agent.ts';
+import type { Tool } from '../../../tools/contract.ts';
+import { present } from '../../blocks/layout.ts';
+import { chunks } from '../forms/choices.ts';
+import { choicesField, type Field } from '../forms/fields.ts';
+
+const BOXES_PER_INPUT = 10;
+
+type Allowlist = AgentSpec['tools'];
+
+/** The ticked tools by input, and under `automatic` and `manual` those whose mode is not the usual one. */
+export type ToolsDraft = Record<string, string[] | undefined>;
+
+function groupsOf(tools: Tool[]): { key: string; label: string; tools: Tool[] }[] {
+  return (['read', 'write'] as const).flatMap((access) =>
+    chunks(
+      tools.filter((tool) => tool.access === access),
+      BOXES_PER_INPUT,
+    ).map((group, index) => ({
+      key: `${access}${index + 1}`,
+      label: `${index === 0 ? 'Tools' : 'More tools'} that ${access}`,
+      tools: group,
+    })),
+  );
+}
+
+function namesOf(tools: { name: string }[]): string[] {
+  return tools.map(({ name }) => name);
+}
+
+function usualMode({ access }: Tool): ApprovalMode {
+  return access === 'read' ? 'automatic' : 'manual';
+}
+
+function modeIn(draft: ToolsDraft, tool: Tool): ApprovalMode {
+  const other = tool.access === 'read' ? 'manual' : 'automatic';
+  return draft[other]?.includes(tool.name) ? other : usualMode(tool);
+}
+
+export function toolsDraft(allowed: Allowlist, tools: Tool[]): ToolsDraft {
+  const entryOf = (tool: Tool): Allowlist[number] | undefined => allowed.find(({ name }) => name === tool.name);
+  const unusually = (mode: ApprovalMode): string[] =>
+    namesOf(tools.filter((tool) => usualMode(tool) !== mode && entryOf(tool)?.approval === mode));
+  return {
+    ...Object.fromEntries(groupsOf(tools).map((group) => [group.key, namesOf(group.tools.filter(entryOf))])),
+    automatic: unusually('automatic'),
+    manual: unusually('manual'),
+  };
+}
+
+/** Entries that were there keep their place and their spelling. */
+export function allowlistOf(draft: ToolsDraft, before: Allowlist, tools: Tool[]): Allowlist {
+  const ticked = groupsOf(tools).flatMap(({ key }) => draft[key] ?? []);
+  return [...new Set([...namesOf(before), ...ticked])].flatMap((name) => {
+    const tool = tools.find((known) => known.name === name);
+    if (!tool || !ticked.includes(name)) return [];
+    const entry = before.find((allowed) => allowed.name === name);
+    const approval = modeIn(draft, tool);
+    if (entry && (entry.approval ?? usualMode(tool)) === approval) return entry;
+    return approval === usualMode(tool) ? { name } : { name, approval };
+  });
+}
+
+export function toolFields(tools: Tool[], draft: ToolsDraft, unconfirmed: string[]): Field[] {
+  const mode = (tool: Tool): string => {
+    if (tool.access === 'write' && tool.destructive) return 'destructive, always manual';
+    const asked = modeIn(draft, tool);
+    return asked === 'automatic' && unconfirmed.includes(tool.name) ? 'manual until confirmed' : asked;
+  };
+  const boxes = groupsOf(tools).map(({ key, label, tools: group }) => {
+    const choices = group.map((tool) => ({
+      value: tool.name,
+      label: `${tool.name} · ${tool.access} · ${mode(tool)}`,
+      description: tool.permission,
+    }));
+    return choicesField(`tools.${key}`, label, choices, { boxes: true });
+  });
+  const writes = namesOf(tools.filter((tool) => tool.access === 'write' && !tool.destructive));
+  const reads = namesOf(tools.filter((tool) => tool.access === 'read'));
+  return present(
+    ...boxes,
+    choicesField('tools.automatic', 'Writes that need no approval', writes, {
+      placeholder: 'None',
+      hint: 'Counts for ticked tools. A destructive change always waits for a person.',
+    }),
+    choicesField('tools.manual', 'Reads that need approval', reads, { placeholder: 'None' }),
+  );
+}

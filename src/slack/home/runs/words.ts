@@ -1,0 +1,53 @@
+import type { KnownBlock } from '@slack/types';
+import { clip, formatDuration, plural } from '../../../domain/text.ts';
+import type { Run, RunStatus, RunTrigger } from '../../../store/schema.ts';
+import { button, context, type Maybe, section } from '../../blocks/layout.ts';
+import { code, escapeText, mention, time } from '../../blocks/text.ts';
+
+const STATUSES: Record<RunStatus, string> = {
+  queued: ':hourglass_flowing_sand: Queued',
+  running: ':hourglass_flowing_sand: Running',
+  completed: ':white_check_mark: Completed',
+  partial: ':warning: Partial',
+  stopped: ':black_square_for_stop: Stopped',
+  failed: ':x: Failed',
+};
+
+const CAUSES: Partial<Record<RunTrigger, string>> = { manual: 'by hand', api: 'API' };
+
+export function statusOf({ status }: Run): string {
+  return STATUSES[status];
+}
+
+export function dollars(cost: number): string {
+  const digits = cost > 0 && cost < 0.1 ? 4 : 2;
+  return cost.toLocaleString('en-US', { style: 'currency', currency: 'USD', maximumFractionDigits: digits });
+}
+
+/** Outside text on one line of mrkdwn. */
+export function oneLine(text: string, max: number): string {
+  return escapeText(clip(text.replace(/\s+/g, ' ').trim(), max));
+}
+
+export function runFacts(run: Run): Maybe<string>[] {
+  const { trigger, asker, createdAt, endedAt, tokens, cost, madeBy } = run;
+  return [
+    statusOf(run),
+    `${CAUSES[trigger] ?? trigger}, ${mention(asker)}`,
+    time(createdAt),
+    endedAt && formatDuration(endedAt.getTime() - createdAt.getTime()),
+    madeBy === 'rules' && tokens === 0 ? 'no model' : plural(tokens, 'token'),
+    cost !== null && dollars(cost),
+  ];
+}
+
+export function runTitle({ agent, cluster }: Run): string {
+  return `*${agent}* on ${code(clip(cluster, 100))}`;
+}
+
+export function runBlocks(run: Run): KnownBlock[] {
+  return [
+    section(`${runTitle(run)}\n${oneLine(run.prompt, 120)}`, button('Open', 'run_open', run.id)),
+    context(...runFacts(run)),
+  ];
+}

@@ -1,0 +1,249 @@
+import { chosenClusters } from '../../../agents/clusters.ts';
+import { allModels } from '../../../agents/models.ts';
+import { DEFAULT_BUDGETS, DEFAULT_MODEL_ID } from '../../../domain/model.ts';
+import { INSTALL, installSettings, type RoleGrant, SETTING_KINDS, type Setting } from '../../../domain/settings.ts';
+import { invalid } from '../../../domain/validate.ts';
+import { present } from '../../blocks/layout.ts';
+import { budgetFields } from '../agents/draft.ts';
+import { reachFields } from '../agents/placement.ts';
+import {
+  channelField,
+  choiceField,
+  choicesField,
+  type Field,
+  flagField,
+  listField,
+  numberField,
+  textField,
+  userField,
+} from '../forms/fields.ts';
+import type { Offer, SettingPage } from './page.ts';
+
+function named(placeholder: string): () => Field[] {
+  const field = textField('name', 'Name', { required: true, max: 63, placeholder });
+  return () => [{ ...field, parse: ([typed]) => typed?.trim().toLowerCase() }];
+}
+
+function clusterChoice({ core, settings }: Offer, label: string, none: string): Field {
+  return choiceField('cluster', label, chosenClusters(core, settings), { none });
+}
+
+function price(path: string, label: string, hint?: string): Field {
+  return numberField(path, label, { decimal: true, hint });
+}
+
+interface RoleForm {
+  everywhere?: RoleGrant['role'];
+  viewer?: string[];
+  approver?: string[];
+}
+
+const roles: SettingPage<'role'> = {
+  kind: 'role',
+  label: 'Roles',
+  noun: 'role',
+  intro: 'A viewer may ask and look. An approver may also decide. Admins are named in `COUNTERSIGN_ADMINS`.',
+  usesGroups: true,
+  naming: ({ groups }) => [
+    userField('name', 'Person'),
+    choiceField('group', 'Or a user group', groups, { none: 'None' }),
+  ],
+  fields({ settings }): Field[] {
+    const workspaces = [...settings.workspace.keys()];
+    return present(
+      choiceField('everywhere', 'Role for everything', ['viewer', 'approver'], { none: 'None' }),
+      workspaces.length > 0 && choicesField('approver', 'Approver in workspaces', workspaces),
+      workspaces.length > 0 && choicesField('viewer', 'Viewer in workspaces', workspaces),
+    );
+  },
+  toForm({ grants }): RoleForm {
+    const held = (role: RoleGrant['role']): RoleGrant[] => grants.filter((grant) => grant.role === role);
+    const where = (role: RoleGrant['role']): string[] => held(role).flatMap(({ workspace }) => workspace ?? []);
+    const everywhere = [...held('approver'), ...held('viewer')].find(({ workspace }) => !workspace)?.role;
+    return { everywhere, viewer: where('viewer'), approver: where('approver') };
+  },
+  fromForm({ everywhere, viewer = [], approver = [] }: RoleForm): Setting<'role'> {
+    const grants = present<RoleGrant>(
+      everywhere && { role: everywhere },
+      ...approver.map((workspace) => ({ role: 'approver' as const, workspace })),
+      ...viewer.filter((name) => !approver.includes(name)).map((workspace) => ({ role: 'viewer' as const, workspace })),
+    );
+    if (grants.length === 0)
+      throw invalid([{ path: 'everywhere', message: 'Choose a role, here or for a workspace.' }]);
+    return { grants };
+  },
+};
+
+const workspaces: SettingPage<'workspace'> = {
+  kind: 'workspace',
+  label: 'Workspaces',
+  noun: 'workspace',
+  intro: 'Named sets of namespaces, for roles, scopes and policies.',
+  naming: named('payments'),
+  fields: () => [listField('namespaces', 'Namespaces', { placeholder: 'checkout, billing' })],
+};
+
+const channels: SettingPage<'channel'> = {
+  kind: 'channel',
+  label: 'Channels',
+  noun: 'channel',
+  intro: 'The channels that may receive cluster data, each with its default agent, cluster and reach.',
+  bare: 'Reaches every cluster and namespace',
+  naming: () => [channelField('name', 'Channel', { required: true, hint: 'Invite Countersign to it as well.' })],
+  fields: (offer) => [
+    choiceField('agent', 'Default agent', offer.agents, { none: 'The built-in one' }),
+    clusterChoice(offer, 'Default cluster', 'The first in reach'),
+    ...reachFields(offer.core, offer.settings, ''),
+    flagField('allowOutsiders', 'Outsiders may read', 'Answer even if another organisation shares the channel'),
+  ],
+};
+
+const clusters: SettingPage<'cluster'> = {
+  kind: 'cluster',
+  label: 'Clusters',
+  noun: 'cluster',
+  intro: 'The kubeconfig contexts in use, with their model, Prometheus and prices.',
+  bare: 'Not in use',
+  entries: ({ clusters: { names, current } }, { cluster }) =>
+    new Map(
+      names.map((name) => [
+        name,
+        cluster.get(name) ?? SETTING_KINDS.cluster.value.parse({ enabled: name === current }),
+      ]),
+    ),
+  fields: ({ core, settings }) => [
+    flagField('enabled', 'In use', 'Agents may work on this cluster'),
+    choiceField('model', 'Model', [...allModels(core, settings).keys()], {
+      none: 'The default',
+      hint: 'For agents that name none.',
+    }),
+    textField('prometheusUrl', 'Prometheus URL'),
+    textField('prometheusTokenEnv', 'Prometheus token variable', {
+      hint: 'The name of an environment variable, never the token itself.',
+    }),
+    price('prices.cpuCore', 'Price of a CPU core', 'US dollars a month. Savings are given only for what has a price.'),
+    price('prices.memoryGiB', 'Price of a GiB of memory'),
+    price('prices.storageGiB', 'Price of a GiB of storage'),
+    price('prices.loadBalancer', 'Price of a load balancer'),
+  ],
+};
+
+const models: SettingPage<'model'> = {
+  kind: 'model',
+  label: 'Models',
+  noun: 'model',
+  intro: 'What agents can choose from. The one named `default` serves the rest. Keys stay in the environment.',
+  naming: named('default'),
+  blank: { provider: 'anthropic', modelId: DEFAULT_MODEL_ID, thinking: true },
+  entries: allModels,
+  fields: () => [
+    choiceField('provider', 'Provider', SETTING_KINDS.model.value.shape.provider.options, { required: true }),
+    textField('modelId', 'Model id', { required: true, max: 200 }),
+    textField('baseUrl', 'Base URL', { hint: 'For a compatible API or a proxy.' }),
+    textField('apiKeyEnv', 'Key variable', {
+      placeholder: 'ANTHROPIC_API_KEY',
+      hint: "The name of an environment variable, never the key itself. Bedrock and Vertex use their cloud's credentials.",
+    }),
+    textField('region', 'Region', { hint: 'For Bedrock and Vertex.' }),
+    textField('project', 'Project', { hint: 'For Vertex.' }),
+    flagField('thinking', 'Thinking', 'The model takes adaptive thinking'),
+    ...budgetFields(DEFAULT_BUDGETS),
+    price('prices.input', 'Input price', 'US dollars per million tokens. Without prices no cost is shown.'),
+    price('prices.output', 'Output price'),
+  ],
+};
+
+const install: SettingPage<'install'> = {
+  kind: 'install',
+  label: 'Limits',
+  noun: 'limits',
+  intro: 'The monthly cap, cluster-scoped and RBAC writes, the on-call group and cards per hour.',
+  usesGroups: true,
+  entries: (_core, settings) => new Map([[INSTALL, installSettings(settings)]]),
+  fields: ({ groups }) => [
+    numberField('monthlyTokens', 'Tokens a month', {
+      required: true,
+      hint: '0 is unlimited. Admins are warned at 80%.',
+    }),
+    price('monthlyDollars', 'US dollars a month', 'Counts only models with prices.'),
+    flagField('privilegedWrites', 'Cluster-scoped and RBAC writes', 'Agents may propose them'),
+    choiceField('onCallGroup', 'On-call group', groups, {
+      none: 'None',
+      hint: 'Mentioned by urgent reports and failed recoveries.',
+    }),
+    numberField('cardsPerHour', 'Cards per hour', {
+      required: true,
+      hint: 'Past this many in a channel, what is not urgent goes into a digest.',
+    }),
+  ],
+};
+
+const policies: SettingPage<'policy'> = {
+  kind: 'policy',
+  label: 'Policies',
+  noun: 'policy',
+  intro: 'Limits on a cluster, a workspace or everything. Where several apply, all hold.',
+  naming: named('production'),
+  fields: (offer) => [
+    clusterChoice(offer, 'Cluster', 'Every cluster'),
+    choiceField('workspace', 'Workspace', [...offer.settings.workspace.keys()], { none: 'Every namespace' }),
+    flagField('twoApprovers', 'Two approvers', 'A change needs two different people'),
+    flagField('notTheAsker', 'Not the asker', 'Whoever asked may not approve'),
+    flagField('readOnly', 'Read-only', 'Nothing may be changed'),
+    flagField('impersonate', 'Write as the approver', 'Writes use their own Kubernetes identity'),
+    listField('protectedNamespaces', 'Protected namespaces', { hint: 'Nothing in them may be changed.' }),
+    listField('unprotectedNamespaces', 'Unprotected namespaces', {
+      hint: "Lifts the protection that kube-system and Countersign's own namespace start with.",
+    }),
+    listField('hiddenLogs', 'Hidden logs', { hint: 'Namespaces whose logs the model never gets.' }),
+    listField('redact', 'Redaction patterns', { lines: true, hint: 'RE2, one a line. Matches are masked everywhere.' }),
+  ],
+};
+
+const identities: SettingPage<'identity'> = {
+  kind: 'identity',
+  label: 'Kubernetes identities',
+  noun: 'identity',
+  intro: 'Who each approver is to the cluster, where a policy has writes made as them.',
+  naming: () => [userField('name', 'Person', { required: true })],
+  fields: () => [
+    textField('user', 'Kubernetes user', { required: true }),
+    listField('groups', 'Kubernetes groups', { lines: true, hint: 'One a line.' }),
+  ],
+};
+
+const mutes: SettingPage<'mute'> = {
+  kind: 'mute',
+  label: 'Mutes',
+  noun: 'mute',
+  intro: 'A finding that matches every field of a mute opens no report.',
+  naming: named('staging-jobs'),
+  fields: (offer) => [
+    clusterChoice(offer, 'Cluster', 'Every cluster'),
+    textField('namespace', 'Namespace'),
+    textField('labelSelector', 'Label selector', { max: 1000, placeholder: 'app=batch' }),
+    textField('reason', 'Reason', { max: 100, placeholder: 'CrashLoopBackOff' }),
+  ],
+};
+
+const chartRepositories: SettingPage<'chartRepository'> = {
+  kind: 'chartRepository',
+  label: 'Chart repositories',
+  noun: 'repository',
+  intro: 'The only places that Helm charts may come from.',
+  naming: named('platform'),
+  fields: () => [textField('url', 'URL', { required: true, hint: 'Begins with https://, http:// or oci://.' })],
+};
+
+export const PAGES: SettingPage[] = [
+  roles,
+  workspaces,
+  channels,
+  clusters,
+  models,
+  install,
+  policies,
+  identities,
+  mutes,
+  chartRepositories,
+];
