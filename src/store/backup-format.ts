@@ -59,7 +59,6 @@ async function* valuesIn(source: Readable): AsyncGenerator<unknown, undefined> {
     if (!code.startsWith('Z_') && !(error instanceof SyntaxError)) throw error;
     throw message === 'incorrect header check' ? foreign() : damaged();
   }
-  if (!opening) throw foreign();
 }
 
 function parsed<T>(schema: z.ZodType<T>, value: unknown): T {

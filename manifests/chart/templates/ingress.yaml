@@ -23,7 +23,7 @@ spec:
             backend:
               service:
                 name: {{ include "countersign.name" . }}
-                # Nothing else is served on this port, however a controller reads the path.
+                # The API is not served on this port, however a controller reads the path.
                 port:
                   name: webhooks
 {{- end }}
