@@ -7,6 +7,7 @@ import { findAgent } from '../agents/registry.ts';
 import { closePending } from '../approvals/watch.ts';
 import { SYSTEM } from '../domain/actor.ts';
 import { Refusal } from '../domain/errors.ts';
+import { digest } from '../domain/ids.ts';
 import type { Settings } from '../domain/settings.ts';
 import { clip } from '../domain/text.ts';
 import { startRun } from '../runs/start.ts';
@@ -71,10 +72,10 @@ const page: Step = async (core, settings, { report, status, proposals }) => {
   if (waiting.length === 0 && !isStuck) return undefined;
   const fix = isStuck
     ? 'No fix found: it needs a person'
-    : `Fix: ${waiting.map(({ preview }) => preview.title).join('; ')}`;
+    : `Fix: ${waiting.map(({ preview, reason }) => (reason.startsWith(preview.title) ? reason : `${preview.title}. ${reason}`).trim()).join('; ')}`;
   const text = `Urgent on ${report.cluster} · ${clip(describeReport(report), 160)} · ${fix}`;
   // A schedule files a lasting problem again and again, so the occasion is not the run.
-  const occasion = `urgent:${report.id}:${Number(report.openedAt)}:${report.round}:${waiting.length > 0 && fix}`;
+  const occasion = `urgent:${report.id}:${Number(report.openedAt)}:${report.round}:${digest(waiting.map(({ preview }) => [preview.target, preview.title]))}`;
   await editReport(core, report.id, (ledger, now) => ledger.page(settings, now, occasion, text));
   return undefined;
 };

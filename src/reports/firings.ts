@@ -154,3 +154,14 @@ export async function keepsQuiet(db: Database, run: PlacedRun): Promise<boolean>
   const [firing] = await db.select().from(firings).where(eq(firings.runId, run.id));
   return !firing?.posts;
 }
+
+/** The conversation of the report whose card shows this proposal, where its own run never opened a thread. */
+export async function threadOfProposal(db: Database, id: string): Promise<string | undefined> {
+  const [proposal] = await db.select().from(proposals).where(eq(proposals.id, id));
+  const run = proposal && (await requireRun(db, proposal.runId));
+  if (!run || run.threadTs) return undefined;
+  const shown = (await reportsOfRun(db, run)).find(
+    ({ cardAt, objects }) => cardAt && objects.includes(proposal.target),
+  );
+  return shown?.conversationId;
+}

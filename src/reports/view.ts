@@ -33,6 +33,8 @@ export interface ReportView {
   history: DecidedProposal[];
   /** Those that its status rests on. */
   proposals: DecidedProposal[];
+  /** Earlier changes that are still watched. Their Undo is wanted most when the problem is back. */
+  undoable: DecidedProposal[];
 }
 
 export interface ReportDetail extends ReportView {
@@ -65,6 +67,9 @@ function viewOf(report: Report, related: Run[], batches: Map<string, DecidedProp
     runs: current,
     status: statusOf({ report, investigation, proposals: live }),
     history: history.filter(visible),
+    undoable: related
+      .flatMap(batchOf)
+      .filter((each) => each.undoable && each.nextLookAt && visible(each) && !live.includes(each)),
     proposals: live.filter(visible).slice(-MAX_PROPOSALS),
   };
 }

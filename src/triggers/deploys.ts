@@ -25,6 +25,8 @@ const APPLICATION_LABELS = [
   'helm.toolkit.fluxcd.io/name',
 ];
 const MAX_SUBJECTS = 20;
+/** How long after it began a rollout may be stored. */
+const NOTICED_WITHIN_MS = 15_000;
 
 export function watchesDeploys({ agent }: Post, source: DeploySignal['source']): boolean {
   return triggersOf(agent, 'deploy').some((trigger) => takesSource(trigger, source));
@@ -99,8 +101,13 @@ export async function handleRollout(core: Core, lane: string): Promise<void> {
   if (!post || !survey || survey.state.isMissing(subject)) return forget(core, waiting);
 
   const causes = survey.about([refKey(subject)]);
-  const faults = causes.filter((cause) => survey.due.includes(cause) && cause.finding.severity !== 'info');
   const isLate = Date.now() - Number(latest.receivedAt) >= patienceMs;
+  // An older fault may be the very one that this rollout is mending.
+  const began = Number(latest.receivedAt) - NOTICED_WITHIN_MS;
+  const faults = causes.filter((cause) => {
+    const { severity, since } = cause.finding;
+    return survey.due.includes(cause) && severity !== 'info' && (isLate || !since || Date.parse(since) >= began);
+  });
   const isDone = !survey.isStale && (await hasRolledOut(survey, subject));
   if (faults.length > 0 && !survey.isStale && !isDone) {
     const sightings = faults.map((diagnosis) => ({ post, survey, diagnosis, cooldownMs: DEFAULT_COOLDOWN_MS }));

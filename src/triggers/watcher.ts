@@ -104,8 +104,9 @@ class Watcher {
     await this.lease.assertHeld(core.db);
     await announceSight(core, name, await this.channelsOf(posts));
     const surveyOf = surveyor(core);
-    if (this.cluster.outage()) {
-      this.briefed.clear();
+    const outage = this.cluster.outage();
+    if (outage) {
+      if (Date.now() - Number(outage.since) >= core.timing.outageMs) this.briefed.clear();
       this.seeingSince = Date.now();
       return;
     }

@@ -6,7 +6,7 @@ import { closePending } from '../../approvals/watch.ts';
 import { SYSTEM } from '../../domain/actor.ts';
 import { clip } from '../../domain/text.ts';
 import { foldEvents } from '../../domain/timeline.ts';
-import { keepsQuiet, reportsOfRun } from '../../reports/firings.ts';
+import { keepsQuiet, reportsOfRun, threadOfProposal } from '../../reports/firings.ts';
 import { RESURFACED } from '../../reports/report.ts';
 import { readEvents } from '../../runs/event-log.ts';
 import { runPageUrl } from '../../runs/links.ts';
@@ -106,7 +106,8 @@ async function renderBatch(slack: Slack, id: string, sender: Sender): Promise<vo
 async function renderNotice(slack: Slack, id: string, sender: Sender): Promise<void> {
   const [notice] = await slack.core.db.select().from(notices).where(eq(notices.id, id));
   if (!notice) return;
-  const { conversationId, channel, text, mentions } = notice;
+  const { channel, text, mentions } = notice;
+  const conversationId = (await threadOfProposal(slack.core.db, id.split(':')[0] ?? '')) ?? notice.conversationId;
   const to = conversationId ? await threadOf(slack, sender, conversationId) : channel && { channel };
   if (!to) return;
   const whom = mentions.map((each) => ` ${mention(each)}`).join('');

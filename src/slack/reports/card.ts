@@ -1,4 +1,5 @@
 import type { KnownBlock, RichTextBlockElement } from '@slack/types';
+import { MAX_PROPOSALS } from '../../approvals/draft.ts';
 import { SYSTEM } from '../../domain/actor.ts';
 import { describeRef } from '../../domain/kube.ts';
 import { clip, plural } from '../../domain/text.ts';
@@ -14,6 +15,7 @@ import {
   type Maybe,
   type Message,
   paragraph,
+  pieces,
   preformatted,
   present,
   richText,
@@ -26,6 +28,7 @@ import { code, escapeText, fallbackText, mention, time } from '../blocks/text.ts
 import { proposalBlocks } from '../cards/batch-card.ts';
 
 const MAX_EVIDENCE_LINES = 6;
+const SOUNDS_FATAL = /error\b|exception\b|panic|fatal/i;
 const MAX_MOMENTS = 30;
 
 const STATUS_ICONS: Record<ReportStatus, string> = {
@@ -58,13 +61,15 @@ function statusLine({ report, status }: ReportView): Maybe<string>[] {
   ];
 }
 
-/** The first few lines, and the last if it is from the log, where a crash ends. */
+/** The detector's first facts and the log's last errors, or else what the alerts say. */
 function evidenceOf({ report, incidents }: ReportDetail, chars: number): string {
   const alerts = incidents.flatMap((incident) => incident.alerts);
   const targets = targetsOf(alerts.filter(({ firing }) => firing));
   const told = present(alerts.find(({ text }) => text)?.text, ...targets.slice(0, 3));
   const found = report.finding?.evidence ?? [];
-  const logs = found.filter((line) => line.startsWith('Log: ')).slice(-3);
+  const log = found.filter((line) => line.startsWith('Log: '));
+  const errors = log.filter((line) => SOUNDS_FATAL.test(line));
+  const logs = (errors.length > 0 ? errors : log).slice(-2);
   const facts = found.filter((line) => !line.startsWith('Log: ')).slice(0, MAX_EVIDENCE_LINES - logs.length);
   const lines =
     found.length > 0
@@ -87,6 +92,13 @@ function whyUninvestigated({ agent, reach, cluster, state }: Report): Maybe<stri
   return `Not investigated: "${clip(cluster, 80)}" is not a cluster that Countersign uses. The alert's cluster label must name one.`;
 }
 
+/** Whole lines from the start of an answer; the rest is in the thread. */
+function opening(answer: string, max: number): string {
+  if (answer.length <= max) return answer;
+  const [piece = ''] = pieces(answer, max);
+  return `${piece.slice(0, piece.lastIndexOf('\n\n') + 1 || undefined).trimEnd()}\n\n_More in the thread._`;
+}
+
 function body(detail: ReportDetail, chars: number): KnownBlock[] {
   const { report, answer, investigation, status } = detail;
   const { result, finding, failure } = report;
@@ -104,7 +116,7 @@ function body(detail: ReportDetail, chars: number): KnownBlock[] {
   );
   return present<KnownBlock>(
     facts.length > 0 && richText(...facts),
-    showsAnswer && report.state === 'open' && markdownParts(clip(answer, Math.max(80, chars / 2)))[0],
+    showsAnswer && report.state === 'open' && markdownParts(opening(answer, Math.max(80, chars / 2)))[0],
     status === 'needs_person' &&
       !result &&
       investigation?.madeBy === 'model' &&
@@ -131,7 +143,7 @@ function origin({ report, investigation, incidents }: ReportDetail): KnownBlock 
     report.agent && code(report.agent),
     investigation?.madeBy === 'rules' && 'Made by rules',
     source === 'manual' ? 'opened by hand' : canLink ? `<${escapeText(url)}|Open in ${source}>` : source,
-    report.channel && report.cardAt && 'reply in the thread to ask',
+    report.channel && report.cardAt && 'ask in the thread',
   );
 }
 
@@ -140,7 +152,8 @@ export function reportBlocks(
   maxJson: number = LIMITS.messageJson,
   chartFile?: string,
 ): KnownBlock[] {
-  const { report, proposals } = detail;
+  const { report } = detail;
+  const proposals = [...detail.undoable, ...detail.proposals].slice(-MAX_PROPOSALS);
   const subjects = report.subjects.slice(0, 3).map((ref) => code(clip(describeRef(ref), 200)));
   const more = report.subjects.length > 3 ? ` and ${report.subjects.length - 3} more` : '';
   const render = (chars: number): KnownBlock[] =>

@@ -1,0 +1,153 @@
+import type { ServerResponse } from 'node:http';
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
+import { changeSetting } from '../../../src/agents/administer.ts';
+import { setEnabled } from '../../../src/agents/manage.ts';
+import { USERS } from '../../../src/sandbox/slack/stand-in.ts';
+import { reconcileSchedules } from '../../../src/triggers/schedules.ts';
+import type { TestApp } from '../../support/app.ts';
+import { freshNamespace, getObject, writesBy } from '../../support/cluster.ts';
+import { failedRollout, healthy, RECREATE } from '../../support/workloads.ts';
+import { faultyCluster, send } from '../../unit/cluster/faulty-api.ts';
+import {
+  eventually,
+  reportsOf,
+  rootsAbout,
+  runsOf,
+  scans,
+  startWatchingApp,
+  textOf,
+  troubleshoot,
+  untilCard,
+} from './harness.ts';
+
+let app: TestApp;
+beforeAll(async () => {
+  app = await startWatchingApp({ model: false, timing: { outageMs: 1000, healedMs: 300 } });
+});
+afterAll(() => app.stop());
+
+/** Adds a second cluster, played by `handle`, and gives its name. */
+async function secondCluster(name: string, handle: Parameters<typeof faultyCluster>[0], timing = {}) {
+  const second = await faultyCluster(handle, { timing });
+  const first = app.core.clusters;
+  app.core.clusters = {
+    ...first,
+    names: [...first.names, 'faulty'],
+    get: (each) => (each === 'faulty' ? second : first.get(each)),
+  };
+  await changeSetting(app.core, app.admin, 'cluster', 'faulty', () => ({}));
+  onTestFinished(async () => {
+    await setEnabled(app.core, app.admin, name, false);
+    await changeSetting(app.core, app.admin, 'cluster', 'faulty', () => undefined);
+    await eventually(() => app.core.leases.withLease('watcher:faulty', async () => {})).toBe(true);
+    app.core.clusters = first;
+  });
+}
+const list = (response: ServerResponse, items: object[], resourceVersion = '1') =>
+  send(response, 200, { metadata: { resourceVersion }, items });
+
+it('reports on, and writes to, only the cluster in which a namesake fails', async () => {
+  const namespace = await freshNamespace();
+  await healthy(namespace, 'api', { spec: RECREATE });
+  const namesake = await getObject(namespace, 'apps/v1', 'Deployment', 'api');
+  const methods = new Set<string | undefined>();
+  await secondCluster(namespace, (url, response, request) => {
+    methods.add(request.method);
+    return url.pathname.endsWith('/deployments') && !url.searchParams.has('watch') && list(response, [namesake]);
+  });
+  await troubleshoot(app, namespace);
+  await failedRollout(namespace, 'api');
+  const card = await untilCard(app, namespace, 'Waiting for approval');
+  expect(card.text).toMatch(/^sandbox · /);
+  await app.slack.as(USERS.approver).click(card, 'Approve');
+  await eventually(() => writesBy(namespace)).toHaveLength(1);
+  await scans(app, 2, 'faulty');
+  expect(rootsAbout(app, namespace)).toHaveLength(1);
+  expect([...methods]).toEqual(['GET']);
+});
+
+it('starts no run for 500 relisted objects, and one for the change that a silent watch missed', async () => {
+  let version = 1;
+  let lists = 0;
+  const maps = () =>
+    Array.from({ length: 500 }, (_, n) => ({
+      metadata: { name: `map-${n}`, namespace: 'shop', uid: `${n}`, resourceVersion: `${n === 7 ? version : 1}` },
+      data: { mode: n === 7 ? `v${version}` : 'same' },
+    }));
+  const watched = new Set<string>();
+  await secondCluster(
+    'relists',
+    (url, response) => {
+      if (!url.pathname.endsWith('/configmaps')) return false;
+      if (!url.searchParams.has('watch')) return list(response, maps(), `${++lists}`);
+      const from = url.searchParams.get('resourceVersion') ?? '';
+      if (watched.has(from)) return send(response, 410, { kind: 'Status', code: 410, reason: 'Expired' });
+      watched.add(from);
+      return false;
+    },
+    { watchMs: 400 },
+  );
+  await troubleshoot(app, 'relists', {
+    scope: { clusters: ['faulty'] },
+    triggers: [{ type: 'change', cooldown: '0s' }],
+  });
+  await eventually(() => lists).toBeGreaterThan(2);
+  expect(await runsOf(app, 'relists')).toEqual([]);
+
+  version = 2;
+  await eventually(() => runsOf(app, 'relists')).toHaveLength(1);
+  await eventually(() => lists).toBeGreaterThan(lists + 1);
+  expect(await runsOf(app, 'relists')).toMatchObject([
+    { cluster: 'faulty', context: expect.stringContaining('- mode: v1\n+ mode: v2') },
+  ]);
+});
+
+it('closes nothing while a kind or the cluster cannot be read, and says once that sight is lost and back', async () => {
+  const began = new Date(Date.now() - 3_600_000).toISOString();
+  const node = {
+    metadata: { name: 'worker-9', uid: '1', resourceVersion: '1', creationTimestamp: began },
+    status: { conditions: [{ type: 'Ready', status: 'False', lastTransitionTime: began }] },
+  };
+  let mode: 'broken' | 'forbidden' | 'down' | 'gone' = 'broken';
+  await secondCluster(
+    'sight',
+    (url, response) => {
+      if (mode === 'down') return send(response, 503, { message: 'etcd is away' });
+      if (!url.pathname.endsWith('/nodes')) return false;
+      if (mode === 'forbidden') return send(response, 403, { message: 'no' });
+      if (url.searchParams.has('watch'))
+        return mode === 'gone' && url.searchParams.get('resourceVersion') === '1' && send(response, 410, { code: 410 });
+      return mode === 'gone' ? list(response, [], '2') : list(response, [node]);
+    },
+    { watchMs: 400, recheckMs: 200 },
+  );
+  await troubleshoot(app, 'sight', { scope: { clusters: ['faulty'] } });
+  await untilCard(app, 'worker-9', '*Needs a person*');
+
+  mode = 'forbidden';
+  await eventually(async () =>
+    textOf((await app.core.clusters.get('faulty').view({ namespaces: '*' }).snapshot()).unchecked),
+  ).toContain('Node');
+  await scans(app, 4, 'faulty');
+  mode = 'down';
+  await untilCard(app, 'Lost sight of cluster faulty', 'etcd is away');
+  expect(await reportsOf(app, 'sight', false)).toMatchObject([{ report: { clearSince: null } }]);
+
+  mode = 'gone';
+  await untilCard(app, 'worker-9', '*Solved*');
+  expect(rootsAbout(app, 'cluster faulty').length + rootsAbout(app, 'Cluster faulty is in sight again').length).toBe(2);
+});
+
+it('keeps the job schedulers equal to the schedules of the enabled agents', async () => {
+  const reconcile = vi.spyOn(app.core.queues, 'reconcileSchedules');
+  const wanted = () => reconcile.mock.calls.findLast(([queue]) => queue === 'observe')?.[1];
+  await troubleshoot(app, 'weekly', {
+    triggers: [{ type: 'schedule', every: 'week', at: '06:00', timeZone: 'America/New_York' }],
+  });
+  await eventually(wanted).toMatchObject([{ cron: '0 6 * * 1', timeZone: 'America/New_York' }]);
+  const before = wanted();
+  await Promise.all([1, 2, 3, 4].map(() => reconcileSchedules(app.core)));
+  expect(wanted()).toEqual(before);
+  await setEnabled(app.core, app.admin, 'weekly', false);
+  await eventually(wanted).toEqual([]);
+});

@@ -1,0 +1,206 @@
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { changeSetting, grantRole } from '../../../src/agents/administer.ts';
+import { snoozeReport } from '../../../src/reports/actions.ts';
+import { listReports } from '../../../src/reports/queries.ts';
+import { CHANNELS, USERS } from '../../../src/sandbox/slack/stand-in.ts';
+import { audit } from '../../../src/store/schema.ts';
+import { API_TOKEN, type TestApp } from '../../support/app.ts';
+import { apply, freshNamespace, writesBy } from '../../support/cluster.ts';
+import { deployment, failedRollout, healthy, IMAGES, logging, outOfMemory, RECREATE } from '../../support/workloads.ts';
+import {
+  eventually,
+  ON_CALL,
+  repliesTo,
+  reportsOf,
+  rootsAbout,
+  runsOf,
+  scans,
+  startWatchingApp,
+  switchOn,
+  textOf,
+  troubleshoot,
+  untilCard,
+} from './harness.ts';
+
+let app: TestApp;
+beforeAll(async () => {
+  app = await startWatchingApp({ model: false });
+});
+afterAll(async () => {
+  await app.stop();
+  expect(app.slack.refusals.filter(({ error }) => error !== 'not_in_channel')).toEqual([]);
+  expect(app.logs.filter((line) => /"level":(50|"error")/.test(line) && !line.includes('not_in_channel'))).toEqual([]);
+});
+
+async function watched(spec: object = {}) {
+  const namespace = await freshNamespace();
+  await troubleshoot(app, namespace, { triggers: [{ type: 'change', events: [], cooldown: '0s' }], ...spec });
+  return namespace;
+}
+const run = (namespace: string, image: string) => apply(namespace, deployment('web', { image, spec: RECREATE }));
+
+describe.concurrent('with no model', () => {
+  it('puts the fault and its fix on one card, calls on-call, and closes once the fix has taken', async () => {
+    const namespace = await watched();
+    await failedRollout(namespace, 'web');
+    const card = await untilCard(app, namespace, 'Waiting for approval');
+    for (const part of ['Made by rules', 'TypeError', 'Roll back', 'Snooze']) expect(textOf(card)).toContain(part);
+    await eventually(() => repliesTo(app, card).find(({ text }) => text.includes(ON_CALL))?.text).toMatch(
+      /^Urgent on sandbox · Deployment .*web.* · Fix: Roll back/,
+    );
+    expect(textOf(repliesTo(app, card))).not.toContain('proposal_approve');
+
+    await app.slack.as(USERS.approver).click(await untilCard(app, namespace, 'proposal_approve'), 'Approve');
+    await untilCard(app, namespace, '*Solved*');
+    expect(await writesBy(namespace)).toHaveLength(1);
+    expect(rootsAbout(app, namespace)).toHaveLength(1);
+  });
+
+  it('withdraws the proposal of a fault that heals, and reopens the same report when it returns', async () => {
+    const namespace = await watched();
+    await failedRollout(namespace, 'web');
+    await untilCard(app, namespace, 'Waiting for approval');
+    await run(namespace, IMAGES.web);
+    await untilCard(app, namespace, '*Solved*');
+    const card = await untilCard(app, namespace, 'Withdrawn');
+
+    await run(namespace, IMAGES.webCrashing);
+    await eventually(() =>
+      app.slack
+        .messages(CHANNELS.ops)
+        .filter(({ text, thread_ts }) => thread_ts === card.ts && text.startsWith('Back on sandbox')),
+    ).toMatchObject([{ text: expect.stringContaining(ON_CALL) }]);
+    expect(await reportsOf(app, namespace, false)).toHaveLength(1);
+    expect(rootsAbout(app, namespace)).toHaveLength(1);
+  });
+
+  it('lets only an approver for the namespace ignore, audits it, and keeps it closed', async () => {
+    const namespace = await watched();
+    await changeSetting(app.core, app.admin, 'workspace', 'other', () => ({ namespaces: ['elsewhere'] }));
+    await grantRole(app.core, app.admin, USERS.newcomer, { role: 'approver', workspace: 'other' });
+    await outOfMemory(namespace, 'web', { spec: RECREATE });
+    const card = await untilCard(app, namespace, 'Waiting for approval');
+    for (const user of [USERS.viewer, USERS.newcomer]) await app.slack.as(user).click(card, 'Ignore');
+    expect(textOf(app.slack.as(USERS.viewer).ephemerals())).toContain(`Only an approver for namespace ${namespace}`);
+    expect(await reportsOf(app, namespace, false)).toHaveLength(1);
+    expect((await listReports(app.core, await app.access(USERS.newcomer), { all: true, limit: 50 })).total).toBe(0);
+
+    await app.slack.as(USERS.approver).click(card, 'Ignore');
+    await untilCard(app, namespace, 'Withdrawn');
+    await failedRollout(namespace, 'web');
+    await scans(app);
+    expect(await reportsOf(app, namespace, false)).toEqual([]);
+    expect(await reportsOf(app, namespace)).toMatchObject([{ status: 'ignored' }]);
+    expect(
+      (await app.core.db.select().from(audit)).filter(
+        ({ subject, action }) => action === 'report.ignored' && subject.includes(namespace),
+      ),
+    ).toMatchObject([{ actor: USERS.approver }]);
+  });
+
+  it('sums up the faults that were there before, and investigates one when it is opened', async () => {
+    const namespace = await freshNamespace();
+    await Promise.all([outOfMemory(namespace, 'cart'), failedRollout(namespace, 'web')]);
+    await troubleshoot(app, namespace);
+    const summary = await untilCard(app, namespace, '2 problems began on sandbox');
+    expect(rootsAbout(app, namespace)).toHaveLength(1);
+    expect(await runsOf(app, namespace)).toEqual([]);
+
+    await app.slack.as(USERS.viewer).click(summary, 'Open');
+    await eventually(() => textOf(rootsAbout(app, namespace)[1])).toContain('Waiting for approval');
+    expect(await runsOf(app, namespace)).toHaveLength(1);
+  });
+
+  it('makes one report of what two agents see, and none of what is muted or outside their labels', async () => {
+    const namespace = await freshNamespace();
+    const scope = { namespaces: [namespace], labelSelector: 'app in (web, muted)' };
+    await changeSetting(app.core, app.admin, 'mute', namespace, () => ({ namespace, labelSelector: 'app=muted' }));
+    await troubleshoot(app, namespace, { scope });
+    await switchOn(app, 'workload-troubleshooter', `${namespace}-too`, { scope });
+    await Promise.all(['web', 'muted', 'unlabelled'].map((name) => outOfMemory(namespace, name)));
+    await untilCard(app, `${namespace}/web`, 'Waiting for approval');
+    await scans(app);
+    expect(rootsAbout(app, namespace)).toHaveLength(1);
+  });
+
+  it('needs a person where no rule has a fix, answers in the thread about it, snoozes and replays', async () => {
+    const namespace = await watched();
+    await logging(namespace, 'worker', 'password=hunter2hunter2 refused <!channel>', { exitCode: 1 });
+    const card = await untilCard(app, namespace, '*Needs a person*');
+    expect(textOf(card)).not.toContain('hunter2');
+    await app.slack.as(USERS.viewer).say(CHANNELS.ops, 'what is going on?', { threadTs: card.ts });
+    await eventually(async () =>
+      (await runsOf(app, namespace)).find(({ trigger }) => trigger === 'message'),
+    ).toMatchObject({ status: 'completed', touched: [namespace] });
+
+    const id = (await reportsOf(app, namespace))[0]?.report.id ?? '';
+    await snoozeReport(app.core, app.admin, id, 300);
+    await eventually(() => textOf(repliesTo(app, card))).toContain('after its snooze');
+    const approver = app.slack.as(USERS.approver);
+    await approver.click(card, 'Snooze');
+    expect(await approver.submit({ choice: '4 hours' })).toEqual({});
+    await untilCard(app, namespace, 'snoozed until');
+    expect(await reportsOf(app, namespace, false)).toEqual([]);
+
+    const before = (await runsOf(app, namespace)).length;
+    await approver.click(await untilCard(app, namespace, 'Replay'), 'Replay');
+    await eventually(() => runsOf(app, namespace)).toHaveLength(before + 1);
+  });
+
+  it('shows a report in the inbox, the API and above its resource, and mutes its like', async () => {
+    const namespace = await watched({ channel: '#alerts' });
+    await outOfMemory(namespace, 'cart');
+    const card = await untilCard(app, namespace, 'Waiting for approval', CHANNELS.alerts);
+    const admin = app.slack.as(USERS.admin);
+    await admin.command(CHANNELS.ops, `status deploy/cart -n ${namespace}`);
+    await eventually(() => textOf(admin.ephemerals().at(-1))).toMatch(/1 open report.*proposal_approve/);
+    await admin.command(CHANNELS.ops, 'reports');
+    await eventually(() => textOf(admin.ephemerals().at(-1))).toMatch(new RegExp(`${namespace}/cart[^}]*Proposal`));
+    await admin.openHome();
+    await eventually(() => textOf(admin.home())).toContain(`${namespace}/cart`);
+    const get = async (path: string) =>
+      (await fetch(`${app.url}/api/v1${path}`, { headers: { authorization: `Bearer ${API_TOKEN}` } })).json();
+    const { items } = await get(`/reports?agent_type=${namespace}`);
+    expect(await get(`/reports/${items[0].id}`)).toMatchObject({
+      status: 'proposal',
+      reason: 'OOMKilled',
+      made_by: 'rules',
+    });
+
+    await admin.click(card, 'Mute');
+    expect(await admin.submit()).toEqual({});
+    await outOfMemory(namespace, 'other');
+    await scans(app);
+    expect(await reportsOf(app, namespace)).toMatchObject([{ status: 'ignored' }]);
+  });
+
+  it('reports a rollout that breaks, and says nothing of one that goes well', async () => {
+    const namespace = await freshNamespace();
+    await healthy(namespace, 'web', { spec: RECREATE });
+    await switchOn(app, 'deploy-watcher', namespace, { scope: { namespaces: [namespace] } });
+    await run(namespace, IMAGES.webNext);
+    await eventually(async () => (await runsOf(app, namespace)).at(-1)).toMatchObject({
+      trigger: 'deploy',
+      status: 'completed',
+      context: expect.stringContaining('web:1.1.0'),
+    });
+    await scans(app);
+    expect(rootsAbout(app, namespace)).toEqual([]);
+    await run(namespace, IMAGES.webCrashing);
+    await untilCard(app, namespace, 'Roll back');
+  });
+});
+
+it('fails the proposal of a card that Slack refuses', async () => {
+  const namespace = await freshNamespace();
+  await failedRollout(namespace, 'web');
+  await changeSetting(app.core, app.admin, 'channel', CHANNELS.general, () => ({}));
+  await app.core.directory?.channel('#general');
+  const channel = app.slack.workspace.channel(CHANNELS.general);
+  channel.members = channel.members.filter((member) => !member.includes('COUNTERSIGN'));
+  await troubleshoot(app, namespace, { channel: '#general' });
+  await eventually(() => reportsOf(app, namespace)).toMatchObject([
+    { status: 'failed', proposals: [{ status: 'failed', detail: expect.stringContaining('Delivery failed') }] },
+  ]);
+  expect(await writesBy(namespace)).toEqual([]);
+});
