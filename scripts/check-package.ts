@@ -7,9 +7,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
+import { until } from '../src/sandbox/cluster/api.ts';
+import { startModelStandIn } from '../src/sandbox/model/stand-in.ts';
 
 const PATIENCE_MS = 600_000;
 const TOKEN = 'a-token-for-the-package-check';
+const LISTENING = /listening on (\S+)\n/;
 const { PATH, HOME, XDG_CACHE_HOME } = process.env;
 
 async function run(cwd: string, program: string, args: string[], env = process.env): Promise<string> {
@@ -46,9 +49,10 @@ async function serving(
   assert.equal(child.exitCode, 0, `countersign ${args[0]} did not stop cleanly:\n${output}`);
 }
 
-async function fetchText(url: URL | string): Promise<string> {
-  const response = await fetch(url, { headers: { authorization: `Bearer ${TOKEN}` } });
-  assert.equal(response.status, 200, String(url));
+async function fetchText(url: URL | string, json?: object): Promise<string> {
+  const headers = { authorization: `Bearer ${TOKEN}`, 'content-type': 'application/json' };
+  const response = await fetch(url, { method: json ? 'POST' : 'GET', headers, body: JSON.stringify(json) });
+  assert.ok(response.ok, `${url} answered ${response.status}`);
   return response.text();
 }
 
@@ -65,6 +69,30 @@ async function checkImports(folder: string): Promise<void> {
   await run(join(folder, 'node_modules/countersign/dist'), process.execPath, ['--input-type=module', '-e', loadAll]);
 }
 
+/** SIGTERM comes while the model is answering, and the next start finishes the run. */
+async function checkShutdown(install: [string, string], env: NodeJS.ProcessEnv): Promise<void> {
+  const model = await startModelStandIn();
+  const start = (use: (url: string) => Promise<void>): Promise<void> =>
+    serving(install, ['start'], { ...env, ...model.env }, LISTENING, use);
+  try {
+    let id = '';
+    model.respond(() => new Promise(() => {}));
+    await start(async (url) => {
+      id = JSON.parse(await fetchText(`${url}/api/v1/runs`, { agent_type: 'assistant', prompt: 'Hello' })).run_id;
+      await until('the model to be asked', async () => model.requests.length > 0);
+    });
+    model.respond(() => ({ text: 'Back again.' }));
+    await start(async (url) => {
+      await fetchText(`${url}/api/v1/runs/${id}/stream`);
+      assert.equal(JSON.parse(await fetchText(`${url}/api/v1/runs/${id}`)).answer, 'Back again.');
+    });
+    // A signal that comes before the workers have settled in.
+    await start(async () => {});
+  } finally {
+    await model.stop();
+  }
+}
+
 async function check(folder: string, source: string): Promise<void> {
   await mkdir(folder);
   await writeFile(join(folder, 'package.json'), '{"private":true}');
@@ -79,13 +107,14 @@ async function check(folder: string, source: string): Promise<void> {
     const env = { ...bare, KUBECONFIG, PORT: '0', COUNTERSIGN_API_TOKEN: TOKEN };
     assert.match(await run(folder, bin, ['scan', '--grace', '0s'], env), /checkout/);
 
-    await serving([folder, bin], ['start'], env, /listening on (\S+)\n/, async (url) => {
+    await serving([folder, bin], ['start'], env, LISTENING, async (url) => {
       const ask = ['agent', 'run', 'assistant', 'why is checkout down?'];
       assert.match(await run(folder, bin, ask, { ...env, COUNTERSIGN_URL: url }), /checkout/);
       const { items } = JSON.parse(await fetchText(`${url}/api/v1/runs`));
       await checkPage(items[0].page_url);
       assert.match(await fetchText(`${url}/metrics`), /^countersign_runs\{/m);
     });
+    await checkShutdown([folder, bin], env);
     await run(folder, bin, ['backup', 'saved.gz'], env);
     const COUNTERSIGN_ENCRYPTION_KEY = await readFile(join(folder, '.countersign/encryption.key'), 'utf8');
     await run(folder, bin, ['restore', 'saved.gz'], {

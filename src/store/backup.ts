@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { getTableName, gt, type SQL, type SQLChunk, sql } from 'drizzle-orm';
+import type { PgTable } from 'drizzle-orm/pg-core';
 import { describeError, Refusal } from '../domain/errors.ts';
 import { packagePath } from '../domain/package-path.ts';
 import { clip } from '../domain/text.ts';
 import { damaged, decode, type Entry, encode, type Header } from './backup-format.ts';
 import { createCipher } from './cipher.ts';
 import type { Database } from './contract.ts';
-import { install, leases } from './schema.ts';
+import { install, leases, processes } from './schema.ts';
 import { tablesInOrder } from './table-order.ts';
 
 /** Few, because one row can hold an uploaded file. */
@@ -27,10 +28,12 @@ function commas(parts: SQLChunk[]): SQL {
   return sql.join(parts, sql`, `);
 }
 
-/** Leases belong to running processes, and the install's one row travels in the header. */
+/** Two describe running processes, and the install's one row travels in the header. */
+const LEFT_OUT: PgTable[] = [leases, processes, install];
+
 async function dataTables(db: Database): Promise<Map<string, Column[]>> {
   const tables = new Map<string, Column[]>();
-  for (const table of tablesInOrder().filter((each) => each !== leases && each !== install)) {
+  for (const table of tablesInOrder().filter((each) => !LEFT_OUT.includes(each))) {
     const name = getTableName(table);
     const columns = sql`
       select attname as name, format_type(atttypid, atttypmod) as type,

@@ -48,11 +48,11 @@ async function removeConversations(tx: Database, candidates: string[], cutoff: D
       if (owned?.length && table !== notices) await tx.delete(table).where(inArray(column, owned));
     }
   }
-  await tx.delete(conversations).where(inArray(conversations.id, ids));
+  const removed = await tx.delete(conversations).where(inArray(conversations.id, ids)).returning();
   const everything = Object.values(owners).flat();
   await tx.delete(outbox).where(and(inArray(outbox.kind, ['run', 'batch', 'report']), inArray(outbox.id, everything)));
   const leaseNames = [
-    ...ids.map((id) => `conversation:${id}`),
+    ...removed.flatMap(({ id, channel, threadTs }) => [`conversation:${id}`, `inbox:${channel}:${threadTs}`]),
     ...(owners.run_id ?? []).flatMap((id) => [`batch:${id}`, `feedback:${id}`]),
   ];
   await tx.delete(leases).where(and(inArray(leases.name, leaseNames), lt(leases.expiresAt, sql`now()`)));
@@ -65,9 +65,10 @@ function showsNothingKept(): SQL | undefined {
     sql`not exists (select from ${table} where ${id} = any(string_to_array(${slackMessages.key}, ':')))`;
   return and(
     isGone(runs, runs.id),
+    isGone(proposals, proposals.id),
     isGone(conversations, conversations.id),
     isGone(reports, reports.id),
-    sql`not exists (select from ${reports} where ${reports.digest} = substring(${slackMessages.key} from ':(.*)'))`,
+    sql`not exists (select from ${reports} where ${reports.digest} = ${slackMessages.key})`,
   );
 }
 

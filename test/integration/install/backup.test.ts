@@ -19,48 +19,55 @@ import { freshDatabaseUrl } from '../../support/services.ts';
 import { openTestStore, testStoreOptions } from '../../support/store.ts';
 import { deployment } from '../../support/workloads.ts';
 
-it.concurrent('moves the embedded store to Postgres, where an earlier approval still applies', async ({ expect }) => {
-  using cli = cliFolder();
-  const embedded = { DATABASE_URL: '', REDIS_URL: '', COUNTERSIGN_ENCRYPTION_KEY: '' };
-  // With no act stage, the approval is stored and waits.
-  const env = { ...embedded, COUNTERSIGN_DATA_DIR: cli.path('.countersign'), COUNTERSIGN_STAGES: 'analyse' };
-  const [app, namespace, DATABASE_URL] = await Promise.all([
-    startTestApp({ slack: false, env }),
-    freshNamespace(),
-    freshDatabaseUrl(),
-  ]);
-  await apply(namespace, deployment('web'));
-  const input = { namespace, kind: 'Deployment', name: 'web', replicas: 3, reason: 'Load.' };
-  app.model.respond(({ body }) =>
-    body.messages.length > 1 ? { text: 'Proposed.' } : { tools: [{ name: 'scale_workload', input }] },
-  );
-  const token = await namedToken(app, USERS.approver);
-  const before = apiClient(app, token);
-  const { run_id } = (await before('POST', '/runs', { agent_type: 'assistant', prompt: 'Scale up' })).body;
-  await before('GET', `/runs/${run_id}/stream`);
-  const [{ id, revision }] = (await before('GET', `/runs/${run_id}`)).body.proposals;
-  expect((await before('POST', `/approvals/${id}/approve`, { revision })).body.status).toBe('approved');
+/** Making an embedded database takes long on a busy machine. */
+const FIRST_START = { timeout: 120_000 };
 
-  await app.restart(async () => {
-    expect(await cli.run(['backup', 'saved.gz'])).toMatchObject({ code: 0, stderr: expect.stringContaining('.key') });
-    const key = readFileSync(cli.path('.countersign/encryption.key'), 'utf8');
-    expect(gunzipSync(readFileSync(cli.path('saved.gz'))).toString()).not.toContain(key.trim());
-    expect(statSync(cli.path('saved.gz')).mode & 0o777).toBe(0o600);
-    const postgres = { DATABASE_URL, COUNTERSIGN_ENCRYPTION_KEY: key, COUNTERSIGN_STAGES: '' };
-    expect(await cli.run(['restore', 'saved.gz'], { env: postgres })).toMatchObject({ code: 0 });
-    expect(await writesBy(namespace)).toEqual([]);
-    Object.assign(app.env, postgres);
-  });
-  try {
-    const after = apiClient(app, token);
-    await expect.poll(async () => (await after('GET', `/approvals/${id}`)).body.status).toBe('applied');
-    expect((await getObject(namespace, 'apps/v1', 'Deployment', 'web')).spec.replicas).toBe(3);
-    expect(await writesBy(namespace)).toHaveLength(1);
-    expect((await after('POST', '/runs', { agent_type: 'assistant', prompt: 'And now?' })).status).toBe(202);
-  } finally {
-    await app.stop();
-  }
-});
+it.concurrent(
+  'moves the embedded store to Postgres, where an earlier approval still applies',
+  FIRST_START,
+  async ({ expect }) => {
+    using cli = cliFolder();
+    const embedded = { DATABASE_URL: '', REDIS_URL: '', COUNTERSIGN_ENCRYPTION_KEY: '' };
+    // With no act stage, the approval is stored and waits.
+    const env = { ...embedded, COUNTERSIGN_DATA_DIR: cli.path('.countersign'), COUNTERSIGN_STAGES: 'analyse' };
+    const [app, namespace, DATABASE_URL] = await Promise.all([
+      startTestApp({ slack: false, env }),
+      freshNamespace(),
+      freshDatabaseUrl(),
+    ]);
+    await apply(namespace, deployment('web'));
+    const input = { namespace, kind: 'Deployment', name: 'web', replicas: 3, reason: 'Load.' };
+    app.model.respond(({ body }) =>
+      body.messages.length > 1 ? { text: 'Proposed.' } : { tools: [{ name: 'scale_workload', input }] },
+    );
+    const token = await namedToken(app, USERS.approver);
+    const before = apiClient(app, token);
+    const { run_id } = (await before('POST', '/runs', { agent_type: 'assistant', prompt: 'Scale up' })).body;
+    await before('GET', `/runs/${run_id}/stream`);
+    const [{ id, revision }] = (await before('GET', `/runs/${run_id}`)).body.proposals;
+    expect((await before('POST', `/approvals/${id}/approve`, { revision })).body.status).toBe('approved');
+
+    await app.restart(async () => {
+      expect(await cli.run(['backup', 'saved.gz'])).toMatchObject({ code: 0, stderr: expect.stringContaining('.key') });
+      const key = readFileSync(cli.path('.countersign/encryption.key'), 'utf8');
+      expect(gunzipSync(readFileSync(cli.path('saved.gz'))).toString()).not.toContain(key.trim());
+      expect(statSync(cli.path('saved.gz')).mode & 0o777).toBe(0o600);
+      const postgres = { DATABASE_URL, COUNTERSIGN_ENCRYPTION_KEY: key, COUNTERSIGN_STAGES: '' };
+      expect(await cli.run(['restore', 'saved.gz'], { env: postgres })).toMatchObject({ code: 0 });
+      expect(await writesBy(namespace)).toEqual([]);
+      Object.assign(app.env, postgres);
+    });
+    try {
+      const after = apiClient(app, token);
+      await expect.poll(async () => (await after('GET', `/approvals/${id}`)).body.status).toBe('applied');
+      expect((await getObject(namespace, 'apps/v1', 'Deployment', 'web')).spec.replicas).toBe(3);
+      expect(await writesBy(namespace)).toHaveLength(1);
+      expect((await after('POST', '/runs', { agent_type: 'assistant', prompt: 'And now?' })).status).toBe(202);
+    } finally {
+      await app.stop();
+    }
+  },
+);
 
 it.concurrent('neither overwrites a file nor saves a database that is not there', async () => {
   using cli = cliFolder();

@@ -1,3 +1,4 @@
+import { getTableName } from 'drizzle-orm';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { readConfig } from '../../../src/config.ts';
 import type { Database } from '../../../src/store/contract.ts';
@@ -73,8 +74,10 @@ describe('retention', () => {
     expect(await removeOld(db, daysAgo(90), new AbortController().signal)).toBe(252);
     const names = Object.keys(kept);
     expect((await db.select().from(tables.conversations)).map(({ id }) => id).sort()).toEqual(names.sort());
-    const parts = 'runEvents segments messages uploads notices outbox leases slackMessages proposals'.split(' ');
-    for (const part of parts) expect(await db.$count(tables[part]), part).toBe(names.length);
+    const { runEvents, segments, messages, uploads, notices, outbox, leases, slackMessages, proposals } = tables;
+    for (const part of [runEvents, segments, messages, uploads, notices, outbox, leases, slackMessages, proposals]) {
+      expect(await db.$count(part), getTableName(part)).toBe(names.length);
+    }
     expect([await db.$count(tables.reports), await db.$count(tables.audit)]).toEqual([3, 1]);
     await close();
   });
