@@ -92,6 +92,9 @@ const envSchema = z.object({
     .min(32, 'must have 32 characters or more (openssl rand -base64 32)')
     .optional(),
   COUNTERSIGN_STEADY_FOR: durationSchema.optional(),
+  COUNTERSIGN_TAKEOVER_AFTER: durationSchema
+    .refine((text) => (parseDuration(text) ?? 1000) >= 1000, 'must be 1s or more')
+    .optional(),
   LOG_LEVEL: z
     .string()
     .toLowerCase()
@@ -174,6 +177,7 @@ export function readConfig(raw: Env): Config {
     timing: {
       ...DEFAULT_TIMING,
       steadyMs: parseDuration(data.COUNTERSIGN_STEADY_FOR ?? '') ?? DEFAULT_TIMING.steadyMs,
+      leaseMs: Math.round(parseDuration(data.COUNTERSIGN_TAKEOVER_AFTER ?? '') ?? DEFAULT_TIMING.leaseMs),
     },
   };
 }

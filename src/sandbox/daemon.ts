@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
@@ -14,6 +14,7 @@ export interface DaemonOptions {
 }
 
 export interface Daemon {
+  process: ChildProcess;
   /** Retries `probe` until it resolves. Fails with the end of the log if the program exits first. */
   untilReady(probe: () => Promise<unknown>): Promise<void>;
   stop(): Promise<void>;
@@ -41,6 +42,7 @@ export function startDaemon(program: string, args: string[], options: DaemonOpti
   const exited = once(child, 'exit');
 
   return {
+    process: child,
     async untilReady(probe): Promise<void> {
       const deadline = Date.now() + START_TIMEOUT_MS;
       for (;;) {
