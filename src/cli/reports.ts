@@ -30,11 +30,12 @@ export function listReports(options: ListOptions & { all?: boolean }): Promise<v
 
 function describe(report: ReportDetailJson): string {
   const byRules = report.made_by === 'rules' ? ', made by rules' : '';
+  const repeatsEvidence = byRules && report.evidence.length > 0;
   return [
     `${report.id}: ${report.title}\n${report.status}, ${report.severity}, on ${report.cluster_id} since ${report.since}${byRules}`,
     report.subjects.map(describeRef).join('\n'),
     report.impact && `Impact: ${report.impact}`,
-    report.cause ? `Cause: ${report.cause}` : report.answer,
+    report.cause ? `Cause: ${report.cause}` : !repeatsEvidence && report.answer,
     report.evidence.map((line) => `- ${line}`).join('\n'),
     report.proposals.length > 0 && proposalTable(report.proposals),
     report.timeline.map(({ at, text }) => `${at} ${oneLine(text)}`).join('\n'),

@@ -4,6 +4,7 @@ import type { Diagnosis } from '../detect/detect.ts';
 import type { Finding } from '../domain/finding.ts';
 import { newId } from '../domain/ids.ts';
 import { refKey } from '../domain/kube.ts';
+import { includesNamespace } from '../domain/reach.ts';
 import type { Settings } from '../domain/settings.ts';
 import { LOG_READERS } from '../runs/evidence.ts';
 import type { Database } from '../store/contract.ts';
@@ -66,7 +67,12 @@ function isNews(report: Report | undefined, finding: Finding): boolean {
 }
 
 /** An open report that alerts made about one of these objects, which no detector has confirmed yet. */
-async function alertedOn(db: Database, channel: string | null, objects: string[]): Promise<Report | undefined> {
+async function alertedOn(
+  db: Database,
+  channel: string | null,
+  finding: Finding,
+  objects: string[],
+): Promise<Report | undefined> {
   const unconfirmed = and(eq(reports.firing, true), isNull(reports.finding), arrayOverlaps(reports.objects, objects));
   const [report] = await db
     .select()
@@ -74,7 +80,9 @@ async function alertedOn(db: Database, channel: string | null, objects: string[]
     .where(and(inChannel(channel), unconfirmed))
     .orderBy(desc(reports.number))
     .limit(1);
-  return report?.state === 'solved' ? undefined : report;
+  // Its agent must be able to see the cause, or it could not see it heal.
+  const seesCause = report?.reach && includesNamespace(report.reach.namespaces, finding.namespace);
+  return seesCause && report.state !== 'solved' ? report : undefined;
 }
 
 /** Adds a detector's finding to a report that alerts or an agent opened. */
@@ -103,7 +111,8 @@ async function record(
   const columns = findingColumns(survey, diagnosis, finding);
   const key = refKey(finding);
   const own = (await reportsOn(ledger.tx, channel, [key])).get(key);
-  const alerted = own && own.state !== 'solved' ? undefined : await alertedOn(ledger.tx, channel, columns.objects);
+  const alerted =
+    own && own.state !== 'solved' ? undefined : await alertedOn(ledger.tx, channel, finding, columns.objects);
   const report = alerted ?? own;
   const duty = { agent: post.agent.name, reach, cooldownMs };
   if (!report) {
@@ -117,7 +126,7 @@ async function record(
     return;
   }
   const isNewEvidence = report.finding?.fingerprint !== finding.fingerprint;
-  const escalates = !report.cardAt && finding.severity === 'critical' && report.severity !== 'critical';
+  const escalates = finding.severity === 'critical' && report.severity !== 'critical';
   const change = report.finding && !report.firing ? { ...columns, since: report.since } : confirmedBy(report, columns);
   await ledger.update(
     report,
@@ -125,7 +134,7 @@ async function record(
       ...change,
       ...(report.finding && { investigated: report.investigated }),
       ...(!report.agent && duty),
-      ...(escalates && { cardAt: new Date() }),
+      ...(escalates && { cardAt: report.cardAt ?? new Date() }),
       ...((isNewEvidence || escalates) && { dueAt: new Date() }),
     },
     isNewEvidence ? `A detector sees: ${finding.summary}` : undefined,
