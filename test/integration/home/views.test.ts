@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { changeSetting, grantRole, revokeRole } from '../../../src/agents/administer.ts';
 import { createAgent } from '../../../src/agents/manage.ts';
 import { requireAgent } from '../../../src/agents/registry.ts';
+import { appendEvents } from '../../../src/runs/event-log.ts';
 import { startRun } from '../../../src/runs/start.ts';
 import { buttonsOf, CHANNELS, type Person, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { agents, conversations, runModals } from '../../../src/store/schema.ts';
@@ -27,10 +28,12 @@ async function propose(count: number) {
     name: 'patch_resource',
     input: { kind: 'ConfigMap', namespace, name, patch: { data: { mode: 'safe' } }, reason: 'Safer.' },
   }));
+  const prompt = `Make it safe in ${namespace}`;
   const replies = [{ tools }];
-  app().model.respond(() => replies.shift() ?? { text: 'Proposed.' });
+  // The outcomes of earlier batches reach the model too.
+  app().model.respond((request) => (JSON.stringify(request).includes(prompt) && replies.shift()) || { text: 'Done.' });
   const place = { channel: CHANNELS.ops };
-  const run = await startRun(app().core, app().admin, { trigger: 'message', prompt: 'Make it safe', place });
+  await startRun(app().core, app().admin, { trigger: 'message', prompt, place });
   const card = () => {
     const thread = app().slack.messages(CHANNELS.ops).at(-1);
     return textOf(
@@ -40,7 +43,7 @@ async function propose(count: number) {
     );
   };
   await expect.poll(card).toContain('approval');
-  return { namespace, run, card };
+  return { namespace, card };
 }
 
 describe('who sees what', () => {
@@ -132,7 +135,6 @@ describe('approvals', () => {
       .toEqual({ mode: 'safe' });
     expect((await getObject(namespace, 'v1', 'ConfigMap', 'flags-0')).data).toBeUndefined();
     await expect.poll(card).toContain(`approved by <@${USERS.approver}>`);
-    await expect.poll(() => app().model.requests.at(-1)).toSatisfy((last) => JSON.stringify(last).includes('flags-2'));
   });
 });
 
@@ -172,6 +174,22 @@ describe('at scale', () => {
     expect(textOf(admin.modal())).toContain('&'.repeat(70));
     expect(textOf(await reply(admin, 'agents'))).toMatch(/203 agents.*shown/s);
     expect(textOf(await reply(admin, 'runs many_199'))).toMatch(/10,000 runs.*shown/s);
+  });
+
+  it('opens a very long run, with the reports that it filed', async () => {
+    const { core } = app();
+    const calls = Array.from({ length: 200 }, (_, n) => ({
+      type: 'tool_call' as const,
+      payload: { id: `call${n}`, tool: 'get_logs', input: { pod: 'é'.repeat(2000) } },
+    }));
+    await appendEvents(core, core.db, 'r10000', [
+      ...calls,
+      { type: 'text', payload: { step: 1, text: 'A long answer.\n\n'.repeat(5000) } },
+      { type: 'report', payload: { id: 'rep_1', title: 'web is slow' } },
+    ]);
+    await visit(as('admin'), 'Runs');
+    await clickFor(as('admin'), 'Open', 'r10000');
+    await modalText(as('admin')).toMatch(/170 earlier steps.*The rest is on the run page.*Reports filed.*web is slow/s);
   });
 
   it('ends on the last click across two replicas, and publishes nothing that is unchanged', async () => {

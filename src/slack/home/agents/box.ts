@@ -47,7 +47,7 @@ function firstOf(items: string[], separator: string): string {
 
 function triggerSummary({ triggers }: AgentSpec, now?: Date): string {
   const lines = triggers.map((trigger) => triggerLine(trigger, now));
-  return firstOf(lines, '; ') || 'Runs when asked';
+  return firstOf(lines, '\n') || 'Runs when asked';
 }
 
 function scopeSummary({ scope: { clusters, namespaces = ['*'], workspace, labelSelector } }: AgentSpec): string {
@@ -86,14 +86,14 @@ export function agentBox({ agent, waiting, lastRun, unconfirmed }: AgentBox, rea
       enabled
         ? `:large_green_circle: ${triggerSummary(spec, now)}`
         : `:white_circle: *Disabled* · ${triggerSummary(spec)}`,
+    ),
+    context(
+      waiting > 0 && `:large_yellow_circle: *${plural(waiting, 'open proposal')}*`,
+      lastRun ? `Last run ${time(lastRun.createdAt)} ${statusOf(lastRun)}` : 'No runs yet',
       scopeSummary(spec),
       channel && `reports to ${/^[CG][A-Z0-9]+$/.test(channel) ? `<#${channel}>` : escapeText(channel)}`,
       model && `model ${code(model)}`,
       resource && `changed only through its resource ${code(resource)}`,
-    ),
-    context(
-      lastRun ? `Last run ${time(lastRun.createdAt)} ${statusOf(lastRun)}` : 'No runs yet',
-      waiting > 0 && `:large_yellow_circle: *${plural(waiting, 'open proposal')}*`,
     ),
     unconfirmed.length > 0 && confirmation(agent, unconfirmed, admin),
     actions(

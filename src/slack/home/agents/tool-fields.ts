@@ -2,6 +2,7 @@ import type { ApprovalMode } from '../../../agents/approval-modes.ts';
 import type { AgentSpec } from '../../../domain/agent.ts';
 import type { Tool } from '../../../tools/contract.ts';
 import { present } from '../../blocks/layout.ts';
+import { LIMITS } from '../../blocks/limits.ts';
 import { chunks } from '../forms/choices.ts';
 import { choicesField, type Field } from '../forms/fields.ts';
 
@@ -62,6 +63,14 @@ export function allowlistOf(draft: ToolsDraft, before: Allowlist, tools: Tool[])
   });
 }
 
+/** In full, those that Slack's limit cuts short beside their checkbox. */
+function longPermissions(tools: Tool[]): string {
+  const long = new Set(tools.map(({ permission }) => permission).filter((text) => text.length > LIMITS.optionText));
+  return [...long]
+    .map((text) => `${namesOf(tools.filter(({ permission }) => permission === text)).join(', ')}: ${text}.`)
+    .join(' ');
+}
+
 export function toolFields(tools: Tool[], draft: ToolsDraft, unconfirmed: string[]): Field[] {
   const mode = (tool: Tool): string => {
     if (tool.access === 'write' && tool.destructive) return 'destructive, always manual';
@@ -74,16 +83,16 @@ export function toolFields(tools: Tool[], draft: ToolsDraft, unconfirmed: string
       label: `${tool.name} · ${tool.access} · ${mode(tool)}`,
       description: tool.permission,
     }));
-    return choicesField(`tools.${key}`, label, choices, { boxes: true });
+    return choicesField(`tools.${key}`, label, choices, { boxes: true, hint: longPermissions(group) });
   });
   const writes = namesOf(tools.filter((tool) => tool.access === 'write' && !tool.destructive));
   const reads = namesOf(tools.filter((tool) => tool.access === 'read'));
   return present(
     ...boxes,
     choicesField('tools.automatic', 'Writes that need no approval', writes, {
-      placeholder: 'None',
+      placeholder: 'Choose tools',
       hint: 'Counts for ticked tools. A destructive change always waits for a person.',
     }),
-    choicesField('tools.manual', 'Reads that need approval', reads, { placeholder: 'None' }),
+    choicesField('tools.manual', 'Reads that need approval', reads, { placeholder: 'Choose tools' }),
   );
 }

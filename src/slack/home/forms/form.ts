@@ -7,6 +7,8 @@ import type { Field } from './fields.ts';
 
 export type FormView = Pick<ViewOutput, 'blocks' | 'state'>;
 
+const MAX_HINT_CHARS = 2000;
+
 type Tree = Record<string, unknown>;
 
 export function valueAt(source: unknown, path: string): unknown {
@@ -33,7 +35,7 @@ export function inputs(fields: Field[], values: object = {}, actionId?: string):
       type: 'input',
       block_id: path,
       label: plain(label),
-      hint: hint ? plain(hint) : undefined,
+      hint: hint ? plain(hint, MAX_HINT_CHARS) : undefined,
       optional: !required,
       dispatch_action: actionId ? true : undefined,
       element: { ...control, ...typing } as InputBlock['element'],

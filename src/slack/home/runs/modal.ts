@@ -47,7 +47,8 @@ function step(entry: TimelineEntry, live: boolean): RichTextSection {
   const { tool, input, durationMs, error } = entry;
   const detail = present(error, inputInBrief(input)).join('\n');
   if (durationMs === undefined) return line(live ? 'hourglass_flowing_sand' : 'x', tool, live ? '' : 'cut off', detail);
-  return line(error ? 'x' : 'white_check_mark', tool, formatDuration(durationMs), detail);
+  // No tick: a write that went well has only been proposed.
+  return line(error ? 'x' : 'wrench', tool, formatDuration(durationMs), detail);
 }
 
 function timelineBlocks({ entries, answer, reports, end }: Timeline): KnownBlock[] {
