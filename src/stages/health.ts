@@ -109,7 +109,7 @@ export function answerOf<T>(question: PromiseLike<T>): Promise<T | undefined> {
 }
 
 function reachability(answered: boolean): Check {
-  return answered ? { status: 'healthy', detail: 'It answers.' } : { status: 'failing', detail: 'It does not answer.' };
+  return answered ? { status: 'healthy', detail: 'Reachable.' } : { status: 'failing', detail: 'Not reachable.' };
 }
 
 /** The health of the whole install, from the database and the queues, so that any replica can answer. */

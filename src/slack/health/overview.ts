@@ -63,7 +63,9 @@ export function headline({ status }: Health): string {
 /** The flow, a card for each stage with the button that `opener` gives, and what they all rest on. */
 export function overviewBlocks(health: Health, opener: (stage: Stage) => Button): KnownBlock[] {
   const parts = { Database: health.database, Queue: health.queue, Slack: health.slack };
-  const foundations = Object.entries(parts).map(([name, check]) => check && `${icon(check)} ${name}: ${check.detail}`);
+  const foundations = Object.entries(parts).map(
+    ([name, check]) => check && `${icon(check)} *${name}*  ${check.detail}`,
+  );
   return [
     ...flow(health),
     DIVIDER,

@@ -2,12 +2,14 @@ import type { KnownBlock } from '@slack/types';
 import type { Access } from '../../access/roles.ts';
 import type { Core } from '../../agents/core.ts';
 import { stateInWords } from '../../approvals/wording.ts';
+import { SYSTEM } from '../../domain/actor.ts';
 import { describeRef } from '../../domain/kube.ts';
 import { redact } from '../../domain/redact.ts';
 import { clip, formatDuration, plural } from '../../domain/text.ts';
 import { listReports } from '../../reports/queries.ts';
 import { describeReport } from '../../reports/report.ts';
 import { STATUS_WORDS } from '../../reports/status.ts';
+import { lastWordOf } from '../../reports/view.ts';
 import { runPageUrl } from '../../runs/links.ts';
 import { listRuns } from '../../runs/queries.ts';
 import { readHealth } from '../../stages/health.ts';
@@ -21,6 +23,7 @@ import {
   standingAdvice,
 } from '../../stages/history.ts';
 import type { Stage } from '../../stages/names.ts';
+import type { Run } from '../../store/schema.ts';
 import { actions, button, context, linkButton, type Maybe, present, section } from '../blocks/layout.ts';
 import { code, escapeText, time } from '../blocks/text.ts';
 import { DIVIDER } from '../home/controls.ts';
@@ -58,7 +61,7 @@ async function snapshots(core: Core, access: Access): Promise<KnownBlock[]> {
   const found = items.map(({ report, status }) =>
     section(
       row(
-        `*${STATUS_WORDS[status]}* ${line(describeReport(report))}`,
+        `*${STATUS_WORDS[status]}* · ${line(describeReport(report))}`,
         code(clip(report.cluster, 80)),
         time(report.openedAt),
       ),
@@ -72,21 +75,31 @@ async function snapshots(core: Core, access: Access): Promise<KnownBlock[]> {
   );
 }
 
+/** A person's question, or what an agent on its own looked at. */
+function topicOf({ asker, trigger, prompt, subjects }: Run): string {
+  if (trigger === 'outcome') return 'Follow-up on its changes';
+  return asker === SYSTEM.id && subjects.length > 0 ? subjects.slice(0, 3).map(describeRef).join(', ') : redact(prompt);
+}
+
+async function analysisRow(core: Core, run: Run): Promise<KnownBlock> {
+  const { id, agent, status, trigger, madeBy, createdAt, endedAt } = run;
+  const answer = endedAt && (await lastWordOf(core.db, id));
+  const head = present(`*${line(agent)}* · ${line(topicOf(run))}`, answer && `> ${line(answer)}`).join('\n');
+  const state = endedAt ? `${status} in ${formatDuration(Number(endedAt) - Number(createdAt))}` : status;
+  return section(
+    row(head, state, `trigger: ${trigger}`, madeBy === 'rules' && 'by rules', time(createdAt)),
+    linkButton('Open run', runPageUrl(core, id)),
+  );
+}
+
 async function analyses(core: Core, access: Access): Promise<KnownBlock[]> {
   const { items } = await listRuns(core, access, { limit: RECENT });
-  const rows = items.map(({ id, agent, prompt, status, trigger, madeBy, createdAt, endedAt }) => {
-    const took = endedAt && ` in ${formatDuration(Number(endedAt) - Number(createdAt))}`;
-    const facts = [`${status}${took ?? ''}`, `trigger: ${trigger}`, madeBy === 'rules' && 'by rules', time(createdAt)];
-    return section(
-      row(`*${line(agent)}* ${line(redact(prompt))}`, ...facts),
-      linkButton('Open run', runPageUrl(core, id)),
-    );
-  });
+  const rows = await Promise.all(items.map((run) => analysisRow(core, run)));
   return orElse(rows, 'No analysis that you may see. Mention me with a question to start one.');
 }
 
 function changeRow({ preview: { title, target }, detail, at, ...state }: Change): KnownBlock {
-  const head = `*${stateInWords(state)}* ${line(title, 100)}: ${code(clip(describeRef(target), 160))}`;
+  const head = `*${stateInWords(state)}* · ${line(title, 100)}: ${code(clip(describeRef(target), 160))}`;
   return section(row(head, code(clip(target.cluster, 80)), time(at), line(detail, 200)));
 }
 

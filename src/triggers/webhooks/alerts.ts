@@ -38,7 +38,7 @@ function readNotification(source: IncidentSignal['source'], payload: unknown, pl
   const notification = validate(notificationSchema, payload);
   const alerts = notification.alerts.map(
     ({ status, labels, annotations, startsAt, generatorURL, fingerprint }): Alert => ({
-      id: fingerprint || JSON.stringify(Object.entries(labels).sort()),
+      id: fingerprint || JSON.stringify(labels),
       firing: status === 'firing',
       labels: { ...place, ...labels },
       text: lines(annotations.summary, annotations.description, annotations.message),

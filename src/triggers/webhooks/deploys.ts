@@ -2,11 +2,11 @@ import { z } from 'zod';
 import type { DeploySignal } from '../../domain/signal.ts';
 import { validate } from '../../domain/validate.ts';
 import { BY_PASSWORD, bySignature } from './authenticate.ts';
-import { labels, lines, link, name, prose, requiredName, word } from './payload.ts';
+import { labels, lines, link, moment, name, prose, requiredName, word } from './payload.ts';
 import type { Place, Source } from './source.ts';
 
 /** `occasion` tells this event from the application's others, and is the same when it is sent again. */
-function deployOf(place: Place, occasion: string[], sent: Omit<DeploySignal, 'type' | 'id'>): DeploySignal {
+function deployOf(place: Place, occasion: unknown[], sent: Omit<DeploySignal, 'type' | 'id'>): DeploySignal {
   const cluster = sent.cluster || place.cluster;
   const namespace = sent.namespace || place.namespace;
   const revision = sent.revision || undefined;
@@ -20,7 +20,7 @@ const argoSchema = z.object({
   phase: word.refine(Boolean, 'Required'),
   health: word,
   revision: name,
-  startedAt: name,
+  startedAt: moment,
   cluster: name,
   namespace: name,
   message: prose,
@@ -34,12 +34,14 @@ export const argocd: Source = {
     const failed = ['failed', 'error'].includes(phase) || health === 'degraded';
     if (!failed && phase !== 'succeeded') return undefined;
     const text = lines(`Sync ${phase}${health && `, health ${health}`}`, message);
-    return deployOf(place, [startedAt, String(failed)], { ...sent, source: 'argocd', failed, text });
+    return deployOf(place, [startedAt, failed], { ...sent, source: 'argocd', failed, text });
   },
 };
 
 const FLUX_KINDS = ['Kustomization', 'HelmRelease'];
 const FLUX_RESULTS = ['ReconciliationSucceeded', 'InstallSucceeded', 'UpgradeSucceeded', 'RollbackSucceeded'];
+/** A Kustomization lists what it changed, under whatever reason it has at the time. */
+const FLUX_CHANGE = /^\S+\/\S+ (created|configured|deleted)$/m;
 
 const fluxSchema = z.object({
   involvedObject: z.object({ kind: requiredName, name: requiredName, namespace: name, uid: name }),
@@ -54,13 +56,15 @@ export const flux: Source = {
   read(payload, place): DeploySignal | undefined {
     const { involvedObject: object, severity, reason, message, metadata } = validate(fluxSchema, payload);
     const failed = severity === 'error';
-    if (!FLUX_KINDS.includes(object.kind) || !(failed || FLUX_RESULTS.includes(reason))) return undefined;
     // Some versions put the controller's API group before each key.
     const field = (key: string): string | undefined =>
       Object.entries(metadata).find(([full]) => full.split('/').at(-1) === key)?.[1];
+    // A commit status is sent after every reconciliation, also one that changed nothing.
+    const changed = FLUX_CHANGE.test(message) || (FLUX_RESULTS.includes(reason) && !field('commit_status'));
+    if (!FLUX_KINDS.includes(object.kind) || !(failed || changed)) return undefined;
     // A Kustomization's own namespace says nothing of where it deploys to.
     const own = object.kind === 'HelmRelease' ? object.namespace : undefined;
-    return deployOf(place, [object.uid, reason], {
+    return deployOf(place, [object.uid, failed || object.kind === 'HelmRelease' ? reason : 'applied'], {
       source: 'flux',
       application: object.name,
       cluster: field('cluster'),

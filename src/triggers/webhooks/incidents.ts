@@ -34,7 +34,7 @@ const pagerDutyIncident = z.object({
     occurred_at: moment,
     data: z.object({
       id: requiredName,
-      title: requiredName,
+      title: name,
       created_at: moment,
       urgency: word,
       priority: summarised,
@@ -52,7 +52,7 @@ export const pagerduty: Source = {
     const { data, occurred_at } = validate(pagerDutyIncident, payload).event;
     return incidentOf('pagerduty', place, {
       id: data.id,
-      title: data.title,
+      title: data.title || `PagerDuty incident ${data.id}`,
       text: data.title,
       firing: type !== 'incident.resolved',
       labels: labelsOf([
@@ -105,7 +105,7 @@ export const generic: Source = {
   ...BY_PASSWORD,
   read(payload, place): IncidentSignal {
     const { id, title, status, severity, text, labels, tags, since, url } = validate(genericSchema, payload);
-    const all = { ...tags, ...labels, ...(severity && { severity }) };
+    const all: Labels = { ...tags, ...labels, ...(severity && { severity }) };
     return incidentOf('generic', place, {
       id: id || JSON.stringify([title, all.cluster, all.namespace]),
       title,

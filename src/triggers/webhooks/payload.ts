@@ -77,7 +77,8 @@ export type Labels = Record<string, string>;
 
 /** An empty label is an absent one, as in Prometheus. */
 export function labelsOf(entries: [string, string | undefined][]): Labels {
-  return Object.fromEntries(entries.flatMap(([key, value]) => (value ? [[tidy(key, MAX_NAME_CHARS), value]] : [])));
+  const sorted = entries.toSorted(([a], [b]) => (a < b ? -1 : 1));
+  return Object.fromEntries(sorted.flatMap(([key, value]) => (value ? [[tidy(key, MAX_NAME_CHARS), value]] : [])));
 }
 
 export const labels = z
