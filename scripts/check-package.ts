@@ -111,7 +111,7 @@ async function check(folder: string, source: string): Promise<void> {
       const ask = ['agent', 'run', 'assistant', 'why is checkout down?'];
       assert.match(await run(folder, bin, ask, { ...env, COUNTERSIGN_URL: url }), /checkout/);
       const { items } = JSON.parse(await fetchText(`${url}/api/v1/runs`));
-      await checkPage(items[0].page_url);
+      await checkPage(JSON.parse(await fetchText(`${url}/api/v1/runs/${items[0].run_id}`)).page_url);
       assert.match(await fetchText(`${url}/metrics`), /^countersign_runs\{/m);
     });
     await checkShutdown([folder, bin], env);

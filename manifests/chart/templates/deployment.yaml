@@ -15,6 +15,8 @@ spec:
   strategy:
     {{- if and $postgres (not .Values.maintenance) }}
     type: RollingUpdate
+    # Left to its default, this would block a later change to Recreate.
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
     {{- else }}
     type: Recreate
     {{- end }}

@@ -33,9 +33,9 @@ async function install(values: object, model = false) {
   return { app, namespace, user, may };
 }
 
-async function ask(app: TestApp, prompt: string) {
+async function ask(app: TestApp, prompt: string, agent_type = 'assistant') {
   const client = apiClient(app);
-  const { run_id } = (await client('POST', '/runs', { agent_type: 'assistant', prompt })).body;
+  const { run_id } = (await client('POST', '/runs', { agent_type, prompt })).body;
   const events = (await client('GET', `/runs/${run_id}/stream`)).text;
   return { ...(await client('GET', `/runs/${run_id}`)).body, events };
 }
@@ -68,6 +68,16 @@ describe.concurrent('the chart', () => {
     await approveAndHeal(app, proposals);
     expect(await writesBy(namespace, user)).toHaveLength(1);
   });
+
+  it.for(['security-auditor', 'cost-optimizer', 'nodeops', 'incident-responder', 'app-advisor'])(
+    'gives %s every right that its review needs, Secrets apart',
+    async (agent) => {
+      const { answer } = await ask(standard.app, `Review namespace ${standard.namespace}.`, agent);
+      expect(answer).toContain('Made by rules');
+      // Other tests add custom kinds, whose names have a dot.
+      expect(answer).not.toMatch(/[ ,][A-Za-z]+ \(not permitted|cannot \w+ resource "(?!secrets)/);
+    },
+  );
 
   it('may watch every kind that the cache holds, and has none of the optional rights', async () => {
     const { may } = standard;
@@ -159,6 +169,19 @@ describe.concurrent('the chart', () => {
         const path = `${await sandbox.api.pathOf(namespace, object)}?dryRun=All&fieldManager=test&fieldValidation=Strict`;
         await api('PATCH', path, object, 'application/apply-patch+yaml');
       }
+    }
+  });
+
+  it('upgrades from a volume to Postgres, and in and out of maintenance', async () => {
+    const namespace = await freshNamespace();
+    const base = { replicas: 0, persistence: { existingClaim: 'data' }, rbac: { namespaces: [namespace] } };
+    const postgres = { enabled: true };
+    for (const values of [{}, { postgres }, { postgres, maintenance: true }, {}]) {
+      await withChart('upgrade', namespace, { ...base, ...values }, '--install');
+      const { spec } = await getObject(namespace, 'apps/v1', 'Deployment', 'countersign');
+      const [{ command, env }] = spec.template.spec.containers;
+      expect(!!command).toBe('maintenance' in values);
+      expect(!!env.find(({ name }) => name === 'DATABASE_URL').valueFrom).toBe('postgres' in values);
     }
   });
 
