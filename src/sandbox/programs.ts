@@ -30,10 +30,13 @@ export const isRoot = process.getuid?.() === 0;
 
 /** The path of a program: from PATH, or else installed once from conda-forge into the cache folder. */
 export async function findProgram(program: Program, onProgress?: OnProgress): Promise<string> {
-  const found = onPath(program);
-  if (found) return found;
-  const prefix = join(cacheFolder(), PACKAGES[program].replace('=', '-'));
-  await installOnce(program, prefix, onProgress);
+  return onPath(program) ?? installProgram(program, PACKAGES[program], onProgress);
+}
+
+/** The path of a program from this conda-forge package, whatever is on PATH. */
+export async function installProgram(program: string, spec: string, onProgress?: OnProgress): Promise<string> {
+  const prefix = join(cacheFolder(), spec.replace('=', '-'));
+  await installOnce(program, spec, prefix, onProgress);
   return join(prefix, 'bin', program);
 }
 
@@ -57,10 +60,9 @@ function isExecutable(path: string): boolean {
   }
 }
 
-async function installOnce(program: Program, prefix: string, onProgress?: OnProgress): Promise<void> {
+async function installOnce(program: string, spec: string, prefix: string, onProgress?: OnProgress): Promise<void> {
   const finished = join(prefix, '.installed');
   if (existsSync(finished)) return;
-  const spec = PACKAGES[program];
   const installer = INSTALLERS.map(onPath).find(Boolean);
   if (!installer) {
     throw new Refusal(

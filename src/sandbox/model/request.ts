@@ -17,6 +17,8 @@ export interface Received {
   /** With `model` and `stream` put back where a cloud carries them in the path. */
   body: RequestBody;
   bytes: number;
+  /** When its last byte arrived, by `performance.now()`. */
+  at: number;
 }
 
 export interface ModelRequest extends Received {

@@ -55,7 +55,7 @@ export async function startModelStandIn(): Promise<ModelStandIn> {
     const body = { ...JSON.parse(raw.toString()), ...fromPath };
     const version = provider === 'anthropic' ? headers['anthropic-version'] : body.anthropic_version;
     if (!version) return reject(response, 400, 'anthropic-version is required');
-    const received: Received = { provider, path, headers, body, bytes: raw.length };
+    const received: Received = { provider, path, headers, body, bytes: raw.length, at: performance.now() };
     const prefixes = prefixesOf(body, apiKey);
     const problem = findProblem(received, prefixes, paused);
     if (problem) return reject(response, 400, problem);
