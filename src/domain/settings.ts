@@ -46,6 +46,8 @@ export const SETTING_KINDS = {
     value: z.strictObject({
       enabled: z.boolean().default(true),
       model: nameSchema.optional(),
+      /** What alerts and deploy webhooks call it, where that is not the context's name. */
+      aliases: z.array(clusterNameSchema).max(20).default([]),
       prometheusUrl: z.url({ protocol: /^https?$/ }).optional(),
       /** The environment variable that holds its bearer token. */
       prometheusTokenEnv: envNameSchema.optional(),

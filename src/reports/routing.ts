@@ -22,9 +22,14 @@ export interface Delivery {
   survey?: Survey;
 }
 
+function isCalled(settings: Settings, cluster: string, label: string): boolean {
+  const names = [cluster, ...(settings.cluster.get(cluster)?.aliases ?? [])];
+  return names.some((name) => name.toLowerCase() === label.toLowerCase());
+}
+
 /** Which of one agent's posts is meant. Never a guess: with several clusters, something has to say which. */
 export function postFor(settings: Settings, posts: Post[], cluster: string | undefined): Post | undefined {
-  if (cluster) return posts.find((post) => post.cluster.toLowerCase() === cluster.toLowerCase());
+  if (cluster) return posts.find((post) => isCalled(settings, post.cluster, cluster));
   if (posts.length === 1) return posts[0];
   return posts.find((post) => post.cluster === settings.channel.get(post.channel ?? '')?.cluster);
 }
@@ -61,7 +66,7 @@ export async function route(
   const chosen = chosenClusters(core, settings);
   const deliveries: Delivery[] = [];
   for (const [label, all] of groupBy(signal.alerts, ({ labels }) => labels.cluster || undefined)) {
-    const known = label ? chosen.find((name) => name.toLowerCase() === label.toLowerCase()) : undefined;
+    const known = label ? chosen.find((name) => isCalled(settings, name, label)) : undefined;
     const named = known ?? label ?? (chosen.length === 1 ? chosen[0] : undefined) ?? UNKNOWN_CLUSTER;
     const audible = (cluster: string): Alert[] =>
       all.filter((alert) => {

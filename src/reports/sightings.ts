@@ -1,6 +1,7 @@
 import { and, arrayOverlaps, desc, eq, inArray, isNull } from 'drizzle-orm';
 import type { Core } from '../agents/core.ts';
 import type { Diagnosis } from '../detect/detect.ts';
+import { groupBy } from '../detect/objects.ts';
 import type { Finding } from '../domain/finding.ts';
 import { newId } from '../domain/ids.ts';
 import { refKey } from '../domain/kube.ts';
@@ -57,10 +58,24 @@ export async function reportsOn(
   return new Map(rows.map((report) => [report.subject ?? '', report]));
 }
 
+/** Ignoring is for one kind of fault on one object: a fault of another kind there is a new problem. */
+async function ignoredIn(
+  db: Database,
+  channel: string | null,
+  subjects: string[],
+): Promise<(finding: Finding) => boolean> {
+  const rows = await db
+    .select({ subject: reports.subject, finding: reports.finding })
+    .from(reports)
+    .where(and(inChannel(channel), inArray(reports.subject, subjects), eq(reports.state, 'ignored')));
+  const bySubject = groupBy(rows, ({ subject }) => subject);
+  return (finding) =>
+    !!bySubject.get(refKey(finding))?.some((row) => !row.finding || row.finding.reason === finding.reason);
+}
+
 /** A report solved by a person stays so while the very fault that they saw lingers. */
 function isNews(report: Report | undefined, finding: Finding): boolean {
-  if (!report) return true;
-  if (report.state === 'ignored') return false;
+  if (!report || report.state === 'ignored') return true;
   if (report.finding?.fingerprint !== finding.fingerprint) return true;
   if (report.state === 'solved') return !!report.clearSince;
   return report.finding.severity !== finding.severity || report.finding.impact !== finding.impact;
@@ -110,7 +125,9 @@ async function record(
   const { channel, cluster, reach } = post;
   const columns = findingColumns(survey, diagnosis, finding);
   const key = refKey(finding);
-  const own = (await reportsOn(ledger.tx, channel, [key])).get(key);
+  if ((await ignoredIn(ledger.tx, channel, [key]))(finding)) return;
+  const newest = (await reportsOn(ledger.tx, channel, [key])).get(key);
+  const own = newest?.state === 'ignored' ? undefined : newest;
   const alerted =
     own && own.state !== 'solved' ? undefined : await alertedOn(ledger.tx, channel, finding, columns.objects);
   const report = alerted ?? own;
@@ -168,9 +185,14 @@ export async function recordSightings(
   });
   if (distinct.length === 0) return;
   const subjects = distinct.map(({ diagnosis }) => refKey(diagnosis.finding));
-  const known = await reportsOn(core.db, channel, subjects);
+  const [known, isIgnored] = await Promise.all([
+    reportsOn(core.db, channel, subjects),
+    ignoredIn(core.db, channel, subjects),
+  ]);
   const reportOf = ({ diagnosis }: Sighting): Report | undefined => known.get(refKey(diagnosis.finding));
-  const news = distinct.filter((each) => isNews(reportOf(each), each.diagnosis.finding));
+  const news = distinct.filter(
+    (each) => !isIgnored(each.diagnosis.finding) && isNews(reportOf(each), each.diagnosis.finding),
+  );
   // A summary of one fault would be its card with less on it.
   const summarised = news.filter((each) => each.backlog && reportOf(each)?.state !== 'open');
   const summary = summarised.length > 1 ? `${SUMMARY}${newId('of')}` : undefined;

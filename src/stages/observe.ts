@@ -16,10 +16,10 @@ import { postsWith } from '../reports/posts.ts';
 import type { Job } from '../store/contract.ts';
 import { enqueue } from '../store/enqueue.ts';
 import { firings, observations, reports, runs } from '../store/schema.ts';
-import { handleEdits } from '../triggers/changes.ts';
-import { handleDeploy, handleRollout } from '../triggers/deploys.ts';
-import { reconcileSchedules, runSchedule } from '../triggers/schedules.ts';
-import { watchCluster } from '../triggers/watcher.ts';
+import { handleEdits } from './observe/changes.ts';
+import { handleDeploy, handleRollout } from './observe/deploys.ts';
+import { reconcileSchedules, runSchedule } from './observe/schedules.ts';
+import { watchCluster } from './observe/watcher.ts';
 
 const CONCURRENT_JOBS = 8;
 const SIGNALS_AT_ONCE = 200;

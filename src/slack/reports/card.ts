@@ -89,7 +89,7 @@ function alertCount({ incidents }: ReportDetail): Maybe<string> {
 function whyUninvestigated({ agent, reach, cluster, state }: Report): Maybe<string> {
   if (reach || state !== 'open') return undefined;
   if (!agent) return 'No agent takes this incident.';
-  return `Not investigated: "${clip(cluster, 80)}" is not a cluster that Countersign uses. The alert's cluster label must name one.`;
+  return `Not investigated: "${clip(cluster, 80)}" is not a cluster that Countersign uses. If it is one of them, an admin can add that name as its alias in Settings.`;
 }
 
 /** Whole lines from the start of an answer; the rest is in the thread. */

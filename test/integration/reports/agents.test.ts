@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { digest } from '../../../src/domain/ids.ts';
 import type { ModelHandler, ModelReply } from '../../../src/sandbox/model/stand-in.ts';
 import { CHANNELS, USERS } from '../../../src/sandbox/slack/stand-in.ts';
-import { runSchedule } from '../../../src/triggers/schedules.ts';
+import { runSchedule } from '../../../src/stages/observe/schedules.ts';
 import { acceptSignal } from '../../../src/triggers/signals.ts';
 import type { TestApp } from '../../support/app.ts';
 import { api, apply, freshNamespace, writesBy } from '../../support/cluster.ts';

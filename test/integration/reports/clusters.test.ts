@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { changeSetting } from '../../../src/agents/administer.ts';
 import { setEnabled } from '../../../src/agents/manage.ts';
 import { USERS } from '../../../src/sandbox/slack/stand-in.ts';
-import { reconcileSchedules } from '../../../src/triggers/schedules.ts';
+import { reconcileSchedules } from '../../../src/stages/observe/schedules.ts';
 import type { TestApp } from '../../support/app.ts';
 import { freshNamespace, getObject, writesBy } from '../../support/cluster.ts';
 import { failedRollout, healthy, RECREATE } from '../../support/workloads.ts';

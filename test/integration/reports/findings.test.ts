@@ -74,7 +74,7 @@ describe.concurrent('with no model', () => {
     expect(rootsAbout(app, namespace)).toHaveLength(1);
   });
 
-  it('lets only an approver for the namespace ignore, audits it, and keeps it closed', async () => {
+  it('lets only an approver for the namespace ignore, audits it, and keeps that fault closed but no other', async () => {
     const namespace = await watched();
     await changeSetting(app.core, app.admin, 'workspace', 'other', () => ({ namespaces: ['elsewhere'] }));
     await grantRole(app.core, app.admin, USERS.newcomer, { role: 'approver', workspace: 'other' });
@@ -87,10 +87,12 @@ describe.concurrent('with no model', () => {
 
     await app.slack.as(USERS.approver).click(card, 'Ignore');
     await untilCard(app, namespace, 'Withdrawn');
-    await failedRollout(namespace, 'web');
+    await outOfMemory(namespace, 'web', { spec: RECREATE, memory: '64Mi' });
     await scans(app);
     expect(await reportsOf(app, namespace, false)).toEqual([]);
     expect(await reportsOf(app, namespace)).toMatchObject([{ status: 'ignored' }]);
+    await failedRollout(namespace, 'web');
+    await untilCard(app, namespace, 'keeps crashing');
     expect(
       (await app.core.db.select().from(audit)).filter(
         ({ subject, action }) => action === 'report.ignored' && subject.includes(namespace),

@@ -106,6 +106,13 @@ describe.concurrent('a group of alerts', () => {
     expect(await runsOf(app, namespace)).toEqual([]);
   });
 
+  it('is investigated on the cluster whose alias its label is', async () => {
+    const { namespace, labels } = await managed();
+    await changeSetting(app.core, app.admin, 'cluster', 'sandbox', (current) => ({ ...current, aliases: ['Prod-US'] }));
+    await send(namespace, { ...labels, cluster: 'prod-us' }, [alert('a', {})]);
+    await eventually(() => runsOf(app, namespace)).toMatchObject([{ cluster: 'sandbox' }]);
+  });
+
   it('goes, masked, to the inbox alone when no agent has it in scope', async () => {
     const { namespace, labels } = await managed();
     await send(namespace, { ...labels, namespace: 'out-of-scope' }, [

@@ -117,6 +117,7 @@ const clusters: SettingPage<'cluster'> = {
       none: 'The default',
       hint: 'For agents that name none.',
     }),
+    listField('aliases', 'Aliases', { hint: 'What the cluster label of its alerts and deploy webhooks says.' }),
     textField('prometheusUrl', 'Prometheus URL'),
     textField('prometheusTokenEnv', 'Prometheus token variable', {
       hint: 'The name of an environment variable, never the token itself.',

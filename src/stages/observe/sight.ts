@@ -1,9 +1,9 @@
 import { eq } from 'drizzle-orm';
-import type { Core } from '../agents/core.ts';
-import { redact } from '../domain/redact.ts';
-import { clip, formatDuration } from '../domain/text.ts';
-import { notify } from '../store/outbox.ts';
-import { watchers } from '../store/schema.ts';
+import type { Core } from '../../agents/core.ts';
+import { redact } from '../../domain/redact.ts';
+import { clip, formatDuration } from '../../domain/text.ts';
+import { notify } from '../../store/outbox.ts';
+import { watchers } from '../../store/schema.ts';
 
 /** Says once that a cluster is out of sight, and once that it is back, even across a restart. */
 export async function announceSight(core: Core, cluster: string, channels: string[]): Promise<void> {

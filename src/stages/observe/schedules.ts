@@ -1,13 +1,13 @@
-import type { Core } from '../agents/core.ts';
-import { HOUR } from '../detect/problem.ts';
-import type { Agent } from '../domain/agent.ts';
-import { digest } from '../domain/ids.ts';
-import { cronOf } from '../domain/trigger.ts';
-import { fire, lastFiring } from '../reports/firings.ts';
-import { agentsWith, postsOf, triggersOf } from '../reports/posts.ts';
-import { surveyOf } from '../reports/survey.ts';
-import { DO_YOUR_JOB } from '../runs/start.ts';
-import type { Schedule } from '../store/contract.ts';
+import type { Core } from '../../agents/core.ts';
+import { HOUR } from '../../detect/problem.ts';
+import type { Agent } from '../../domain/agent.ts';
+import { digest } from '../../domain/ids.ts';
+import { cronOf } from '../../domain/trigger.ts';
+import { fire, lastFiring } from '../../reports/firings.ts';
+import { agentsWith, postsOf, triggersOf } from '../../reports/posts.ts';
+import { surveyOf } from '../../reports/survey.ts';
+import { DO_YOUR_JOB } from '../../runs/start.ts';
+import type { Schedule } from '../../store/contract.ts';
 
 /** A little under an hour, so that an hourly schedule is never skipped. */
 const SKIP_REPEATS_MS = 0.95 * HOUR;

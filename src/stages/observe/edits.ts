@@ -1,15 +1,15 @@
 import { and, gt, inArray } from 'drizzle-orm';
-import type { Core } from '../agents/core.ts';
-import type { ObjectChange } from '../cluster/contract.ts';
-import { controllerOf } from '../detect/objects.ts';
-import type { ClusterState } from '../detect/state.ts';
-import { type KubeObject, refKey, refOf } from '../domain/kube.ts';
-import { redact } from '../domain/redact.ts';
-import { type Edit, proposals } from '../store/schema.ts';
-import { essenceOf } from '../tools/kubernetes/write/essence.ts';
-import { describePath, diffFields, field } from '../tools/kubernetes/write/fields.ts';
-import { maskStates } from '../tools/kubernetes/write/mask.ts';
-import { briefCreation, briefEdit } from '../tools/kubernetes/write/render.ts';
+import type { Core } from '../../agents/core.ts';
+import type { ObjectChange } from '../../cluster/contract.ts';
+import { controllerOf } from '../../detect/objects.ts';
+import type { ClusterState } from '../../detect/state.ts';
+import { type KubeObject, refKey, refOf } from '../../domain/kube.ts';
+import { redact } from '../../domain/redact.ts';
+import { type Edit, proposals } from '../../store/schema.ts';
+import { essenceOf } from '../../tools/kubernetes/write/essence.ts';
+import { describePath, diffFields, field } from '../../tools/kubernetes/write/fields.ts';
+import { maskStates } from '../../tools/kubernetes/write/mask.ts';
+import { briefCreation, briefEdit } from '../../tools/kubernetes/write/render.ts';
 
 /** How long after one of our own writes a change to its object is taken to be that write. */
 const OWN_WRITE_MS = 10_000;

@@ -1,11 +1,11 @@
-import type { Core } from '../agents/core.ts';
-import { describeRef, refKey } from '../domain/kube.ts';
-import { plural } from '../domain/text.ts';
-import { fire, lastFiring } from '../reports/firings.ts';
-import { forget, waitingIn } from '../reports/observations.ts';
-import { postsWith } from '../reports/posts.ts';
-import type { Edit } from '../store/schema.ts';
-import { fitting } from '../tools/kubernetes/diagnosis/markdown.ts';
+import type { Core } from '../../agents/core.ts';
+import { describeRef, refKey } from '../../domain/kube.ts';
+import { plural } from '../../domain/text.ts';
+import { fire, lastFiring } from '../../reports/firings.ts';
+import { forget, waitingIn } from '../../reports/observations.ts';
+import { postsWith } from '../../reports/posts.ts';
+import type { Edit } from '../../store/schema.ts';
+import { fitting } from '../../tools/kubernetes/diagnosis/markdown.ts';
 
 const MAX_DIFF_BYTES = 8000;
 const MAX_SUBJECTS = 20;
