@@ -1,5 +1,6 @@
 import { and, eq, isNotNull, ne, sql } from 'drizzle-orm';
 import type { Core } from '../agents/core.ts';
+import { ApiError } from '../cluster/contract.ts';
 import { describeError, Refusal } from '../domain/errors.ts';
 import { type Cleared, observerOf, passGate } from '../gate/gate.ts';
 import type { Database, Lease } from '../store/contract.ts';
@@ -7,6 +8,7 @@ import { enqueue } from '../store/enqueue.ts';
 import { touch } from '../store/outbox.ts';
 import { type Proposal, proposals } from '../store/schema.ts';
 import { PreconditionFailed } from '../tools/contract.ts';
+import { Rejected } from '../tools/kubernetes/write/send.ts';
 import { announce } from './announce.ts';
 import { authorise } from './authorisation.ts';
 import {
@@ -38,20 +40,22 @@ export async function applyBatch(core: Core, runId: string): Promise<void> {
       const waiting = await proposalsOf(core.db, runId, hasStatus(...IN_FLIGHT));
       const next = waiting.find(({ status }) => status === 'applying') ?? waiting[0];
       if (!next) return;
-      await applyOne(work, next);
+      if (await applyOne(work, next)) return enqueue(core, 'act', runId, { delayMs: core.timing.lookMs });
       await enqueue(core, 'feedback', runId);
     }
   });
 }
 
-async function applyOne(work: Work, approved: Proposal): Promise<void> {
+/** True if it is to be tried again later. A proposal stays `applying` for as long as any send of it has had no answer. */
+async function applyOne(work: Work, approved: Proposal): Promise<boolean> {
   const { core, run, lease } = work;
   let proposal: Proposal | undefined = approved;
-  let problem = 'The object kept changing.';
 
   for (let sends = 0; proposal; sends++) {
-    if (proposal.status === 'applying' && (await settle(work, proposal))) return;
-    if (sends === MAX_SENDS) return stop(work, proposal, { to: { status: 'failed', detail: problem } });
+    const inDoubt: boolean = proposal.status === 'applying';
+    if (inDoubt && (await settle(work, proposal))) return false;
+    if (sends === MAX_SENDS)
+      return setBack(work, proposal, new Refusal('conflict', 'The object kept changing.'), inDoubt);
 
     const stored = unseal(core, proposal);
     let cleared: Cleared;
@@ -59,41 +63,64 @@ async function applyOne(work: Work, approved: Proposal): Promise<void> {
       cleared = await passGate(core, run, stored, lease.signal);
       cleared.context = await authorise(core, run.asker, proposal, cleared);
     } catch (error) {
-      lease.signal.throwIfAborted();
-      // A write that was cut off may have landed since it was last looked for.
-      if (proposal.status === 'applying' && (await settle(work, proposal))) return;
-      return stop(work, proposal, { to: { status: 'failed', detail: describeError(error) } });
+      return setBack(work, proposal, error, inDoubt);
     }
     if (cleared.fingerprint !== stored.fingerprint) {
-      if (proposal.status === 'applying' && (await settle(work, proposal))) return;
-      return offerAgain(work, proposal, cleared);
+      if (!inDoubt || !(await settle(work, proposal))) await offerAgain(work, proposal, cleared);
+      return false;
     }
 
     // The claim and the precondition are stored first, so that whoever takes over can tell what happened.
     const from: Proposal = proposal;
     const { sealed } = previewColumns(core, cleared);
-    proposal = await fenced(work, (tx) =>
+    const claimed = await fenced(work, (tx) =>
       move(core, tx, from, { to: { status: 'applying', sealed, appliedAt: new Date() } }),
     );
-    if (!proposal) return;
+    if (!claimed) return false;
     let receipt: unknown;
     try {
       receipt = await cleared.writer.apply(cleared.request, cleared.basis, cleared.context);
     } catch (error) {
-      lease.signal.throwIfAborted();
-      if (error instanceof Refusal) return stop(work, proposal, { to: { status: 'failed', detail: error.message } });
       if (!(error instanceof PreconditionFailed)) {
-        problem = describeError(error);
-      } else if (sends > 0 || approved.status === 'approved') {
-        const unsent: Proposal = proposal;
-        proposal = await fenced(work, (tx) =>
-          move(core, tx, unsent, { to: { status: 'approved' }, action: 'conflicted' }),
-        );
+        return setBack(work, claimed, error, inDoubt || !(error instanceof Refusal));
       }
+      // The conflict may be with the earlier send, landing late.
+      proposal = inDoubt
+        ? claimed
+        : await fenced(work, (tx) => move(core, tx, claimed, { to: { status: 'approved' }, action: 'conflicted' }));
       continue;
     }
-    return markApplied(work, proposal, receipt);
+    await markApplied(work, claimed, receipt);
+    return false;
   }
+  return false;
+}
+
+/** Whether it is an outage or a rate limit, rather than a "no". */
+function mayPass(error: unknown): boolean {
+  if (error instanceof ApiError || error instanceof Rejected)
+    return [408, 429].includes(error.status) || error.status >= 500;
+  return !(error instanceof Refusal);
+}
+
+/** After a try that went wrong, waits out an outage or else ends the proposal. True if it is to be tried again. */
+async function setBack(work: Work, proposal: Proposal, error: unknown, inDoubt: boolean): Promise<boolean> {
+  const { core, lease } = work;
+  lease.signal.throwIfAborted();
+  // A write that was cut off may have landed since it was last looked for.
+  if (inDoubt && (await settle(work, proposal))) return false;
+  const problem = describeError(error);
+  const since = proposal.sighting?.since ?? Date.now();
+  if (mayPass(error) && Date.now() - since < core.timing.outageMs) {
+    const status = inDoubt ? 'applying' : 'approved';
+    const to = { status, sighting: { state: 'unchecked', since }, detail: `Trying again. ${problem}` } as const;
+    const isNews = !proposal.sighting || status !== proposal.status;
+    if (isNews) await fenced(work, (tx) => move(core, tx, proposal, { to, action: 'postponed' }));
+    return true;
+  }
+  const detail = `The write got no answer. It has not taken place so far, but still could. ${problem}`;
+  await stop(work, proposal, { to: inDoubt ? { status: 'unknown', detail } : { status: 'failed', detail: problem } });
+  return false;
 }
 
 function fenced<T>({ core, lease }: Work, change: (tx: Database) => Promise<T>): Promise<T> {
@@ -136,6 +163,7 @@ async function markApplied(work: Work, proposal: Proposal, receipt: unknown): Pr
         undoable: writer.undo(stored.request, receipt) !== undefined,
         appliedAt: now,
         nextLookAt: now,
+        sighting: null,
       },
       audit: { asker: run.asker, agent: run.agent, diff: proposal.preview.diff },
     });
@@ -176,7 +204,7 @@ async function stop(work: Work, proposal: Proposal, transition: Transition): Pro
   const { core, run } = work;
   const news = transition.to.status === 'pending' ? null : 'due';
   await fenced(work, async (tx) => {
-    const stopped = await move(core, tx, proposal, { ...transition, to: { ...transition.to, news } });
+    const stopped = await move(core, tx, proposal, { ...transition, to: { ...transition.to, news, sighting: null } });
     if (!stopped) return;
     await announce(core, tx, run, stopped);
     const detail = `Not tried, because change ${proposal.position + 1} did not go through.`;
