@@ -49,7 +49,8 @@ async function look(core: Core, run: PlacedRun, proposal: Proposal): Promise<voi
         ...(changed && { news: 'due' as const }),
         ...(outcome === 'reverted' && { undoable: false }),
       })
-      .where(and(eq(proposals.id, proposal.id), isNotNull(proposals.nextLookAt)))
+      // A worker that was frozen since it looked must not overwrite what another has seen meanwhile.
+      .where(and(eq(proposals.id, proposal.id), eq(proposals.nextLookAt, proposal.nextLookAt as Date)))
       .returning();
     if (!updated) return;
     if (changed || ended || detail !== proposal.detail) await touch(core, tx, 'batch', run.id);

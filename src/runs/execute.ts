@@ -10,6 +10,7 @@ import { type Run, runs } from '../store/schema.ts';
 import { type Answer, answer } from './answer.ts';
 import { delegate } from './delegate.ts';
 import { appendEvents, EventLog } from './event-log.ts';
+import { ModelError } from './model/errors.ts';
 import { markTold } from './outcomes.ts';
 import { unfinishedRuns } from './queries.ts';
 import type { Working } from './tool-calls.ts';
@@ -35,10 +36,13 @@ async function executeRun(core: Core, id: string, lease: Lease, cutOff: AbortSig
   const unsubscribe = core.signals.on('stop', (stopped) => stopped === id && stop.abort());
   try {
     const run = await requireRun(core.db, id);
-    await core.db
-      .update(runs)
-      .set({ status: 'running', attempts: run.attempts + 1 })
-      .where(eq(runs.id, id));
+    await core.db.transaction(async (tx) => {
+      await lease.assertHeld(tx);
+      await tx
+        .update(runs)
+        .set({ status: 'running', attempts: run.attempts + 1 })
+        .where(eq(runs.id, id));
+    });
     const log = new EventLog(core, id, lease);
     const working: Working = {
       core,
@@ -50,7 +54,11 @@ async function executeRun(core: Core, id: string, lease: Lease, cutOff: AbortSig
     };
     const result = await attempt(working, lease).catch((error: unknown) => new Error('', { cause: error }));
     const unstored = await log.close();
-    if (!cutOff.aborted) await finish(working, lease, unstored, result);
+    if (cutOff.aborted) return;
+    const mayPass = result instanceof Error && !(result.cause instanceof Refusal || result.cause instanceof ModelError);
+    // The database or Slack may be back by the time that the sweeper queues the run again.
+    if (mayPass && !stop.signal.aborted && run.attempts + 1 < MAX_ATTEMPTS) throw result.cause;
+    await finish(working, lease, unstored, result);
   } finally {
     unsubscribe();
   }
@@ -62,7 +70,7 @@ async function attempt(working: Working, lease: Lease): Promise<Answer> {
   if (run.attempts >= MAX_ATTEMPTS) {
     throw new Refusal('conflict', `This run was interrupted ${MAX_ATTEMPTS} times. Nothing was changed; ask again.`);
   }
-  if (run.attempts > 0) emit({ type: 'retry', payload: { step: 0, reason: 'Interrupted by a restart' } });
+  if (run.attempts > 0) emit({ type: 'retry', payload: { step: 0, reason: 'Interrupted by a restart or an outage' } });
   working.delegate = (questions): Promise<string> => delegate(working, questions, (other) => answer(other, lease));
   return answer(working, lease);
 }
