@@ -7,7 +7,7 @@ import type { Proposal } from '../store/schema.ts';
 import { parseShown } from './cards/batch-card.ts';
 import { confirmModal, diffModal, rejectModal } from './cards/decision-modals.ts';
 import type { Slack } from './context.ts';
-import { onClick, onSubmit } from './interactions.ts';
+import { type Click, onClick, onSubmit } from './interactions.ts';
 
 /** The buttons of a proposal, wherever it is shown. */
 export function registerDecisions(slack: Slack): void {
@@ -17,8 +17,10 @@ export function registerDecisions(slack: Slack): void {
     for (const proposal of proposals) requireApprover(access, proposal);
     return proposals.filter(({ status }) => status === 'pending');
   };
+  const onDecision = (actionId: RegExp, handle: (click: Click) => Promise<void>): void =>
+    onClick(slack, actionId, handle, { decides: true });
 
-  onClick(slack, /^(proposal|batch)_approve$/, async ({ access, value, open }) => {
+  onDecision(/^(proposal|batch)_approve$/, async ({ access, value, open }) => {
     const shown = parseShown(value);
     const pending = await decidable(access, shown);
     if (pending.some(({ preview }) => preview.danger !== 'none')) await open(confirmModal(pending, shown));
@@ -34,7 +36,7 @@ export function registerDecisions(slack: Slack): void {
     return undefined;
   });
 
-  onClick(slack, /^(proposal|batch)_reject$/, async ({ access, value, open }) => {
+  onDecision(/^(proposal|batch)_reject$/, async ({ access, value, open }) => {
     const shown = parseShown(value);
     const pending = await decidable(access, shown);
     if (pending.length > 0) await open(rejectModal(pending, shown));

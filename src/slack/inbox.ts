@@ -3,6 +3,7 @@ import { and, eq, isNotNull } from 'drizzle-orm';
 import { enqueue } from '../store/enqueue.ts';
 import { inbox } from '../store/schema.ts';
 import type { Slack } from './context.ts';
+import { finalErrorCode } from './delivery/sender.ts';
 
 const MAX_ATTEMPTS = 5;
 const CONCURRENT_THREADS = 50;
@@ -62,7 +63,7 @@ export async function receive(slack: Slack, incoming: ReceiverEvent): Promise<vo
   if (added.length > 0) await enqueue(core, 'inbox', thread);
 }
 
-/** Handles each thread's messages in order. `handle` throws to be tried again, unless told it is the last try. */
+/** Handles each thread's messages in order. `handle` throws to be tried again; on a last try it tells the sender instead. */
 export function workOnInbox({ core }: Slack, handle: (heard: Heard, lastTry: boolean) => Promise<void>): void {
   core.queues.work('inbox', CONCURRENT_THREADS, async ({ id: thread }) => {
     await core.leases.withLease(`inbox:${thread}`, async () => {
@@ -81,7 +82,8 @@ export function workOnInbox({ core }: Slack, handle: (heard: Heard, lastTry: boo
             .update(inbox)
             .set({ attempts: attempts + 1 })
             .where(eq(inbox.id, id));
-          if (!lastTry) return;
+          // It is given up only if Slack will never let its sender be told.
+          if (!lastTry || !finalErrorCode(err)) return;
         }
         await core.db.update(inbox).set({ sealed: null }).where(eq(inbox.id, id));
       }

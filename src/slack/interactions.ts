@@ -16,18 +16,14 @@ export async function roleHolder({ core }: Slack, user: string): Promise<Access>
   return access;
 }
 
-/** Acknowledges when the work is done, or just before Slack gives up. */
+/** Acknowledges when the work is done, or just before Slack gives up. If it throws first, Slack shows that it failed. */
 export async function acknowledging(ack: () => Promise<void>, work: () => Promise<unknown>): Promise<void> {
   let acked: Promise<void> | undefined;
   const timer = setTimeout(() => {
     acked = ack().catch(() => undefined);
   }, ACK_DEADLINE_MS);
-  try {
-    await work();
-  } finally {
-    clearTimeout(timer);
-    await (acked ?? ack());
-  }
+  await work().finally(() => clearTimeout(timer));
+  await (acked ?? ack());
 }
 
 export interface Click {
@@ -42,8 +38,16 @@ export interface Click {
   tell(message: Message): Promise<void>;
 }
 
-/** Listens for a click by someone with a role. A refusal is explained to them. */
-export function onClick(slack: Slack, actionId: string | RegExp, handle: (click: Click) => Promise<unknown>): void {
+/**
+ * Listens for a click by someone with a role. A refusal is explained to them. One that `decides` is acknowledged only
+ * once it is stored, however late: Slack's warning, and a second click, are better than a decision lost in a crash.
+ */
+export function onClick(
+  slack: Slack,
+  actionId: string | RegExp,
+  handle: (click: Click) => Promise<unknown>,
+  { decides = false } = {},
+): void {
   const { web } = slack;
   slack.bolt.action<BlockAction>(actionId, async ({ ack, action, body, respond }) => {
     const user = body.user.id;
@@ -59,13 +63,14 @@ export function onClick(slack: Slack, actionId: string | RegExp, handle: (click:
     };
     const value =
       ('selected_option' in action ? action.selected_option?.value : 'value' in action && action.value) || '';
-    await acknowledging(ack, async () => {
+    const work = async (): Promise<void> => {
       try {
         await handle({ access: await roleHolder(slack, user), value, action, body, open, tell });
       } catch (error) {
         await tell(await explain(slack, user, error));
       }
-    });
+    };
+    await (decides ? work().then(() => ack()) : acknowledging(ack, work));
   });
 }
 
