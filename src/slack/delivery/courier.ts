@@ -1,5 +1,8 @@
 import { and, eq, sql } from 'drizzle-orm';
+import { SYSTEM } from '../../domain/actor.ts';
 import { pause } from '../../domain/repeat.ts';
+import type { Lease } from '../../store/contract.ts';
+import { touch } from '../../store/outbox.ts';
 import { outbox, runs, type ViewKind } from '../../store/schema.ts';
 import type { Slack } from '../context.ts';
 import { Undeliverable } from './rendering.ts';
@@ -16,6 +19,13 @@ interface Due {
   version: number;
   /** A run that is still going, whose edits are spaced out. */
   live: boolean;
+  /** A run that a person asked for. */
+  awaited: boolean;
+}
+
+/** An answer that someone waits for comes straight after the cards. */
+function rankOf({ kind, awaited }: Due): number {
+  return awaited ? 0.5 : PRIORITY.indexOf(kind);
 }
 
 interface Progress {
@@ -32,11 +42,15 @@ class Courier {
   private readonly progress = new Map<string, Progress>();
   private wakeUp = new AbortController();
 
-  constructor(private readonly slack: Slack) {
-    this.sender = new Sender(slack.core.db, slack.web);
+  constructor(
+    private readonly slack: Slack,
+    private readonly lease: Lease,
+  ) {
+    this.sender = new Sender(slack.core.db, slack.web, lease);
   }
 
-  async run(stop: AbortSignal): Promise<void> {
+  async run(): Promise<void> {
+    const stop = this.lease.signal;
     const { signals, timing, log } = this.slack.core;
     const wake = (): void => this.wakeUp.abort();
     const subscriptions = PRIORITY.map((kind) => signals.on(kind, wake));
@@ -60,12 +74,13 @@ class Courier {
         id: outbox.id,
         version: outbox.version,
         live: sql<boolean>`${runs.id} is not null and ${runs.endedAt} is null`,
+        awaited: sql<boolean>`coalesce(${runs.asker} <> ${SYSTEM.id}, false)`,
       })
       .from(outbox)
       .leftJoin(runs, and(eq(outbox.kind, 'run'), eq(runs.id, outbox.id)))
       .orderBy(outbox.position);
     let waitMs = timing.sweepMs;
-    for (const due of rows.sort((a, b) => PRIORITY.indexOf(a.kind) - PRIORITY.indexOf(b.kind))) {
+    for (const due of rows.sort((a, b) => rankOf(a) - rankOf(b))) {
       const key = `${due.kind}:${due.id}`;
       if (this.inFlight.size >= MAX_IN_FLIGHT) break;
       if (busy.has(key)) continue;
@@ -90,6 +105,8 @@ class Courier {
         if (!(err instanceof Undeliverable)) throw err;
         log.error({ err, kind, id }, 'Slack refused a message');
       });
+      // Once replaced, it may just have drawn an old state over a newer one.
+      if (this.lease.signal.aborted) return await touch(this.slack.core, db, kind, id);
       await db.delete(outbox).where(and(eq(outbox.kind, kind), eq(outbox.id, id), eq(outbox.version, version)));
       if (live) this.progress.set(key, { notBefore: 0, failures: 0, nextLiveAt: Date.now() + timing.streamMs });
       else this.progress.delete(key);
@@ -108,5 +125,5 @@ class Courier {
 
 /** One replica at a time sends, so Slack's rate limits are shared. */
 export function runCourier(slack: Slack): Promise<void> {
-  return slack.core.leases.lead('slack-sender', slack.shutdown, ({ signal }) => new Courier(slack).run(signal));
+  return slack.core.leases.lead('slack-sender', slack.shutdown, (lease) => new Courier(slack, lease).run());
 }

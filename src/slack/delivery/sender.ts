@@ -2,7 +2,7 @@ import { WebAPIRateLimitedError, type WebClient } from '@slack/web-api';
 import { eq } from 'drizzle-orm';
 import { isPerson } from '../../domain/actor.ts';
 import { digest } from '../../domain/ids.ts';
-import type { Database } from '../../store/contract.ts';
+import type { Database, Lease } from '../../store/contract.ts';
 import { slackMessages } from '../../store/schema.ts';
 import { slackErrorCode } from '../directory.ts';
 import { type Destination, type Planned, type Posted, Undeliverable } from './rendering.ts';
@@ -13,6 +13,12 @@ const PASSING_ERRORS =
 
 /** Edits of streaming messages stay below Slack's 50 a minute, which leaves room for cards. */
 const LIVE_EDITS_PER_MINUTE = 30;
+
+/** Slack's reason, where trying again cannot help. */
+export function finalErrorCode(error: unknown): string | undefined {
+  const code = slackErrorCode(error);
+  return code && !PASSING_ERRORS.test(code) ? code : undefined;
+}
 
 export class RetryAt extends Error {
   constructor(readonly at: number) {
@@ -31,6 +37,7 @@ export class Sender {
   constructor(
     private readonly db: Database,
     readonly web: WebClient,
+    private readonly lease: Lease,
   ) {}
 
   /** Posts the message, or edits it to match. */
@@ -161,6 +168,8 @@ export class Sender {
   private async call<T>(limit: string, request: () => Promise<T>): Promise<T> {
     const until = this.pausedUntil.get(limit) ?? 0;
     if (until > Date.now()) throw new RetryAt(until);
+    // Slack knows no fencing number, so a sender that was replaced has to stop itself.
+    await this.lease.assertHeld(this.db);
     try {
       return await request();
     } catch (error) {
@@ -168,8 +177,8 @@ export class Sender {
         this.pausedUntil.set(limit, Date.now() + error.retryAfter * 1000);
         throw new RetryAt(Date.now() + error.retryAfter * 1000);
       }
-      const code = slackErrorCode(error);
-      throw code && !PASSING_ERRORS.test(code) ? new Undeliverable(code) : error;
+      const code = finalErrorCode(error);
+      throw code ? new Undeliverable(code) : error;
     }
   }
 }
