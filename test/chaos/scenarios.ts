@@ -1,0 +1,219 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CHANNELS, textOf } from '../../src/sandbox/slack/stand-in.ts';
+import { type Fault, RESTARTS, SERVICE_FAULTS, STEPS, type Step } from './faults.ts';
+import { approvedIn, type Check, judge, looseEnds, toApproveIn } from './judge.ts';
+import type { Thread } from './people.ts';
+import { seeded } from './random.ts';
+import type { Stage } from './stage.ts';
+import { plotOf } from './workload.ts';
+
+const ASKING_AT_ONCE = 16;
+const REDIS_OUTAGE_MS = 10_000;
+const ALERT = 'QueueOutageAlert';
+/** Each wait ends by itself, and what is then still missing counts as a violation. */
+const PATIENCE_MS = 150_000;
+
+export interface Result {
+  checks: Check[];
+  notes: string[];
+}
+
+function progress({ name }: Stage, text: string) {
+  console.log(`${process.uptime().toFixed(0).padStart(4)} s  ${name}: ${text}`);
+}
+
+async function waitFor(holds: () => boolean, everyMs = 250) {
+  for (const end = Date.now() + PATIENCE_MS; !holds() && Date.now() < end; ) await sleep(everyMs);
+}
+
+async function allUp({ replicas }: Stage) {
+  await waitFor(() => replicas.every(({ up }) => up));
+  if (!replicas.every(({ up }) => up)) throw new Error(`The app does not start. See ${replicas[0]?.logPath}`);
+}
+
+function askNext({ people, seed }: Stage) {
+  return people.ask(plotOf(seed, people.threads.length));
+}
+
+/** Keeps new conversations coming, from question to decision, until every fault has struck. */
+async function keepBusy(stage: Stage, everyMs: number) {
+  const { people, faults, replicas } = stage;
+  const going = new Set<Promise<unknown>>();
+  await waitFor(() => {
+    if (faults.remaining.length === 0) return true;
+    if (going.size >= ASKING_AT_ONCE || !replicas.some(({ up }) => up)) return false;
+    const conversation = askNext(stage)
+      .then((thread) => people.decide(thread))
+      .finally(() => going.delete(conversation));
+    going.add(conversation);
+    return false;
+  }, everyMs);
+  faults.disarm();
+  await waitFor(() => going.size === 0);
+}
+
+/** Lets the app finish undisturbed, then gives late duplicates time to show. */
+async function conclude(stage: Stage, planned: readonly Fault[]): Promise<Result> {
+  const { people, faults, wires, slack, model, replicas } = stage;
+  progress(stage, 'faults over; waiting for every end');
+  await allUp(stage);
+  await wires.calm();
+  await waitFor(() => looseEnds(people).length === 0, 1000);
+  await sleep(2000);
+  await waitFor(() => looseEnds(people).length === 0, 1000);
+
+  const writes = await stage.writes();
+  const { threads } = people;
+  const count = (fate: string) =>
+    threads.filter(({ plot }) => plot.fate === fate).flatMap(({ states }) => [...states]).length;
+  const answers = threads.flatMap((thread) => thread.answers);
+  const gaveUp = answers.filter((text) => !text.includes('Answer to'));
+  const checks = [
+    ...judge(people, writes),
+    { claim: 'every fault struck', violations: planned.filter((fault) => !faults.hits.has(fault)) },
+    {
+      claim: 'the model and Slack refused no request as invalid',
+      violations: [
+        ...model.rejections,
+        ...slack.refusals.map((each) => JSON.stringify(each)).filter((text) => !text.includes('expired_trigger_id')),
+      ].map((text) => text.slice(0, 200)),
+    },
+    {
+      claim: 'no process ended by itself',
+      violations: replicas.filter(({ crashes }) => crashes > 0).map(({ logPath }) => logPath),
+    },
+  ];
+  const notes = [
+    `${threads.length} conversations, ${approvedIn(threads).length} changes approved, ${writes.length} writes in the audit log`,
+    `${count('reject')} rejected, ${count('ignore')} never decided, ${count('overtaken')} stale; ${people.repeatedClicks} clicks repeated`,
+    `${answers.length} answers, of which ${gaveUp.length} say that the run failed`,
+    ...new Set(
+      gaveUp.map((text) => `  ${/(I could not finish|Made by rules).{0,140}/.exec(text)?.[0] ?? text.slice(0, 140)}`),
+    ),
+    ...planned.map(
+      (fault) =>
+        `${String(faults.hits.get(fault) ?? 0).padStart(3)} × ${STEPS.includes(fault as Step) ? 'kill -9: ' : ''}${fault}`,
+    ),
+  ];
+  return { checks, notes };
+}
+
+/** Sends an alert while Redis is down, again after each failure as Alertmanager does. */
+async function alertWithoutRedis(stage: Stage) {
+  const { replicas, secret, wires } = stage;
+  const post = async (path: string, body: object) => {
+    for (const end = Date.now() + PATIENCE_MS; Date.now() < end; await sleep(500)) {
+      const headers = { authorization: `Bearer ${secret}`, 'content-type': 'application/json' };
+      const request = { method: 'POST', headers, body: JSON.stringify(body), signal: AbortSignal.timeout(10_000) };
+      const response = await fetch(`${replicas.find(({ up }) => up)?.url}${path}`, request).catch(() => undefined);
+      if (response?.ok) return;
+      if (response && response.status < 500) throw new Error(`${path}: ${await response.text()}`);
+    }
+  };
+  const spec = {
+    displayName: 'Alerts',
+    instruction: 'Look into alerts.',
+    channel: '#alerts',
+    tools: [{ name: 'diagnose' }],
+    triggers: [{ type: 'incident' }],
+  };
+  await post('/api/v1/agents', { spec });
+  const alerts = [
+    { status: 'firing', labels: { alertname: ALERT, severity: 'critical' }, fingerprint: 'a1', startsAt: new Date() },
+  ];
+  await wires.takeDown('redis', () =>
+    Promise.all([
+      post('/webhooks/alertmanager', { groupKey: ALERT, status: 'firing', alerts }),
+      sleep(REDIS_OUTAGE_MS),
+    ]),
+  );
+}
+
+function alertMessages({ slack }: Stage) {
+  const cards = slack
+    .messages(CHANNELS.alerts)
+    .filter((message) => textOf(message).includes(ALERT) && !message.thread_ts);
+  const answers = cards
+    .flatMap(({ ts }) => slack.thread(CHANNELS.alerts, ts))
+    .filter((message) => message.thread_ts && textOf(message).includes('|Open run>'));
+  return { cards: cards.length, answers: answers.length };
+}
+
+export async function replicated(
+  stage: Stage,
+  { approvals, rounds }: { approvals: number; rounds: number },
+): Promise<Result> {
+  const { people, faults, wires, model, seed } = stage;
+  const planned = [...STEPS, ...SERVICE_FAULTS, ...RESTARTS];
+  await allUp(stage);
+  await alertWithoutRedis(stage).then(() => progress(stage, 'Redis is down, and an alert comes in'));
+  await wires.calm();
+
+  progress(stage, `asking until ${approvals} changes wait for approval`);
+  faults.arm(planned);
+  const waiting: Thread[] = [];
+  const askEnd = Date.now() + PATIENCE_MS;
+  await Promise.all(
+    Array.from({ length: ASKING_AT_ONCE }, async () => {
+      while (toApproveIn(waiting).length < approvals && Date.now() < askEnd) waiting.push(await askNext(stage));
+    }),
+  );
+
+  progress(stage, 'deciding them all while the API server holds back');
+  let open = () => {};
+  const held = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  wires.backlog = () => held;
+  let deciding = waiting.length;
+  for (const [index, thread] of waiting.entries()) {
+    void sleep(index * 25)
+      .then(() => people.decide(thread))
+      .then(() => deciding--);
+  }
+  await waitFor(() => deciding === 0);
+  const inFlight = approvedIn(waiting).length - (await stage.writes()).length;
+
+  progress(stage, `${inFlight} approvals in flight`);
+  const random = seeded(seed, 'backlog');
+  // A slow API server keeps the backlog from draining before the faults have met it.
+  wires.backlog = () => sleep(random() * approvals * 8);
+  open();
+  faults.arm(planned, rounds - 1);
+  await keepBusy(stage, 400);
+  wires.backlog = async () => {};
+
+  await waitFor(() => alertMessages(stage).answers > 0, 1000);
+  const { checks, notes } = await conclude(stage, planned);
+  const alert = alertMessages(stage);
+  const toldInterrupted = model.requests.some(({ toolResults }) =>
+    toolResults.some(({ text }) => text.includes('interrupted, outcome unknown')),
+  );
+  const unless = (holds: boolean, violation: string) => (holds ? [] : [violation]);
+  return {
+    notes: [`${inFlight} approvals in flight at once`, ...notes],
+    checks: [
+      ...checks,
+      {
+        claim: `at least ${approvals} approvals were in flight at once`,
+        violations: unless(inFlight >= approvals, `only ${inFlight}`),
+      },
+      {
+        claim: 'a tool call cut off by a kill gets a result',
+        violations: unless(toldInterrupted, 'the model was never told'),
+      },
+      {
+        claim: 'an alert sent while Redis is down is looked into once',
+        violations: unless(alert.cards === 1 && alert.answers === 1, JSON.stringify(alert)),
+      },
+    ],
+  };
+}
+
+export async function embedded(stage: Stage, steps: readonly Step[]): Promise<Result> {
+  await allUp(stage);
+  progress(stage, `killing at ${steps.length} steps`);
+  stage.faults.arm(steps);
+  await keepBusy(stage, 500);
+  return conclude(stage, steps);
+}

@@ -1,0 +1,209 @@
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { eq } from 'drizzle-orm';
+import { afterAll, describe, expect, inject, it, onTestFinished } from 'vitest';
+import { accessOf } from '../../../src/access/roles.ts';
+import { SYSTEM } from '../../../src/domain/actor.ts';
+import { startRun } from '../../../src/runs/start.ts';
+import { CHANNELS, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
+import { notify } from '../../../src/store/outbox.ts';
+import { proposals } from '../../../src/store/schema.ts';
+import { type Exchange, isWrite, proxyCluster } from '../../chaos/proxy.ts';
+import { buildApp, Replica } from '../../chaos/replica.ts';
+import { startTestApp } from '../../support/app.ts';
+import { chatWith, eventually, patch, proposing, until } from '../../support/chat.ts';
+import { apply, freshNamespace, writesBy } from '../../support/cluster.ts';
+import { configMap } from '../../support/workloads.ts';
+
+const folder = await mkdtemp(join(tmpdir(), 'countersign-test-'));
+const KUBECONFIG = join(folder, 'kubeconfig');
+/** What becomes of each write, by namespace. */
+const onWrite = new Map<string, (exchange: Exchange) => Promise<unknown>>();
+const [main, proxy] = await Promise.all([
+  buildApp(join(folder, 'app')),
+  proxyCluster(inject('cluster'), KUBECONFIG, (exchange) => {
+    const handle = isWrite(exchange) && onWrite.get(/namespaces\/([^/]+)/.exec(exchange.path)?.[1] ?? '');
+    return handle ? handle(exchange) : exchange.pass();
+  }),
+]);
+const app = await startTestApp({ env: { KUBECONFIG }, timing: { outageMs: 3000 } });
+const { ask, script } = chatWith(app);
+const { slack } = app;
+const approver = slack.as(USERS.approver);
+
+afterAll(async () => {
+  await app.stop();
+  proxy.stop();
+  await rm(folder, { recursive: true });
+  expect(slack.refusals).toEqual([]);
+  expect(app.model.rejections).toEqual([]);
+});
+
+/** A card for one edit, whose writes meet these fates in turn, and then the last again. */
+async function proposed(...fates: ((exchange: Exchange) => unknown)[]) {
+  const namespace = await freshNamespace();
+  await apply(namespace, configMap('flags', { value: 'before' }));
+  onWrite.set(namespace, async (exchange) => (fates.length > 1 ? fates.shift() : fates[0])?.(exchange));
+  const chat = await ask('edit', proposing(patch(namespace, 'flags', { data: { value: 'after' } }, 'ConfigMap')));
+  return { namespace, chat, card: await chat.card() };
+}
+
+function gate() {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  return { open, opened };
+}
+
+const pass = (exchange: Exchange) => exchange.pass();
+const failWith = (status: number) => (exchange: Exchange) => exchange.answer(status, { message: 'Not now' });
+
+describe('a frozen worker', () => {
+  it('that thaws after another took over adds no write and no message', async () => {
+    const first = new Replica(main, join(folder, 'first.log'));
+    onTestFinished(() => first.kill());
+    const frozen = gate();
+    let change!: Awaited<ReturnType<typeof proposed>>;
+    await app.restart(async () => {
+      await first.start({ ...app.env, HOME: folder, COUNTERSIGN_TAKEOVER_AFTER: '2s' });
+      change = await proposed(async (exchange) => {
+        const answer = JSON.parse(await exchange.deliver());
+        first.signal('SIGSTOP');
+        exchange.answer(200, answer);
+        frozen.open();
+      }, pass);
+      void approver.click(change.card, 'Approve').catch(() => undefined);
+      await frozen.opened;
+    });
+    const { chat, namespace } = change;
+    await chat.card(/\*Applied\*/);
+    await chat.answers(2);
+
+    first.signal('SIGCONT');
+    await eventually(async () =>
+      expect(await readFile(first.logPath, 'utf8')).toMatch(/lease on batch:\S+ is no longer held/),
+    );
+    await first.kill();
+    expect(await writesBy(namespace)).toHaveLength(1);
+    await chat.card(/\*Applied\*/);
+    expect(chat.replies()).toHaveLength(3);
+    expect(chat.requests()).toHaveLength(3);
+    expect(first.crashes).toBe(0);
+  });
+});
+
+describe.concurrent('a write that gets no clear answer', () => {
+  it('is shown as applied when it lands just ahead of its second try', async () => {
+    let late: Exchange;
+    const { namespace, chat, card } = await proposed(
+      (exchange) => {
+        late = exchange;
+        failWith(504)(exchange);
+      },
+      (exchange) => late.deliver().then(() => exchange.pass()),
+    );
+    await approver.click(card, 'Approve');
+    await chat.card(/\*Applied\*/);
+    expect(await writesBy(namespace)).toHaveLength(1);
+  });
+
+  it('is applied once a rate limit and an outage have passed', async () => {
+    const { namespace, chat, card } = await proposed(failWith(429), failWith(503), pass);
+    await approver.click(card, 'Approve');
+    await chat.card(/\*Applied\*/);
+    expect(await writesBy(namespace)).toHaveLength(1);
+  });
+
+  it.for([
+    [429, 'Failed, not applied'],
+    [504, 'Outcome unknown'],
+  ] as const)('ends, if the answer stays %i, as "%s"', async ([status, end]) => {
+    const { chat, card } = await proposed(failWith(status));
+    await approver.click(card, 'Approve');
+    await chat.card('Trying again.*Not now');
+    await chat.card(`${end}.*Not now`);
+  });
+});
+
+describe.concurrent('a decision', () => {
+  it('is not acknowledged before it is stored, however long that takes', async () => {
+    const { namespace, chat, card } = await proposed(pass);
+    let clicked: Promise<unknown> | undefined;
+    await app.core.db.transaction(async (tx) => {
+      await tx.select().from(proposals).where(eq(proposals.namespace, namespace)).for('update');
+      clicked = approver.click(card, 'Approve');
+      // Longer than Slack waits.
+      expect(await Promise.race([clicked, new Promise((resolve) => setTimeout(resolve, 3100, 'unanswered'))])).toBe(
+        'unanswered',
+      );
+    });
+    await clicked;
+    await chat.card(/\*Applied\*/);
+  });
+});
+
+describe('scaling out', () => {
+  it("runs one conversation's turns one at a time and in order, on two replicas", async () => {
+    const second = await app.launch();
+    onTestFinished(() => second.stop());
+    const firstTurn = gate();
+    const chat = await ask('turn 0', [{ text: 'Started.', hold: firstTurn.opened }]);
+    await until(() => chat.requests().length);
+    for (const turn of [1, 2, 3, 4]) await chat.say(USERS.approver, `turn ${turn}`);
+    await eventually(() => expect(chat.text().match(/On it…/g)).toHaveLength(4));
+    await (await ask('another conversation')).answers(1);
+    expect(chat.requests()).toHaveLength(1);
+
+    firstTurn.open();
+    await chat.answers(5);
+    // Each turn saw every earlier one, answered.
+    expect(
+      chat
+        .requests()
+        .map(({ lastUserText, body }) => [/turn (\d)[^\n]*$/.exec(lastUserText)?.[1], body.messages.length]),
+    ).toEqual([0, 1, 2, 3, 4].map((turn) => [`${turn}`, 2 * turn + 1]));
+  });
+
+  it('sends an answer to Slack ahead of the notices that were there first', async () => {
+    const { core } = app;
+    let isLimited = true;
+    slack.failNext('chat.postMessage', { retryAfter: 1, times: 1000, when: () => isLimited });
+    await core.db.transaction(async (tx) => {
+      for (let index = 0; index < 80; index++)
+        await notify(core, tx, { id: `n${index}`, channel: CHANNELS.ops, text: 'Background notice' });
+    });
+    const chat = await ask('quick');
+    await until(() => chat.requests().length);
+    isLimited = false;
+    const posted = () =>
+      slack.workspace.everythingIn(CHANNELS.ops).filter(({ bot_id, ts }) => bot_id && ts > chat.threadTs);
+    await chat.answers(1);
+    expect(posted().findIndex((message) => !textOf(message).includes('Background notice'))).toBeLessThan(60);
+  });
+
+  it('applies an approval, and starts a question first, while background runs fill every place', async () => {
+    const { namespace, chat, card } = await proposed(pass);
+    const gates = Array.from({ length: 215 }, gate);
+    onTestFinished(() => {
+      for (const { open } of gates) open();
+    });
+    const background = script(...gates.map(({ opened }) => ({ text: 'Fine.', hold: opened })));
+    const system = await accessOf(app.core, SYSTEM);
+    await Promise.all(gates.map(() => startRun(app.core, system, { trigger: 'schedule', prompt: background.mark })));
+    await eventually(() => expect(background.steps).toHaveLength(15));
+
+    const answer = gate();
+    onTestFinished(answer.open);
+    const question = await ask('urgent', [{ text: 'Here.', hold: answer.opened }]);
+    await eventually(async () => expect(await app.core.queues.backlog('analyse')).toMatchObject({ waiting: 16 }));
+    await approver.click(card, 'Approve');
+    await chat.card(/\*Applied\*/);
+    expect(await writesBy(namespace)).toHaveLength(1);
+
+    gates[0]?.open();
+    await until(() => question.requests().length);
+    expect(background.steps).toHaveLength(15);
+  });
+});
