@@ -1,30 +1,35 @@
 import type { Context } from 'hono';
 import { Refusal } from '../domain/errors.ts';
 
-const MAX_BODY_BYTES = 1_048_576;
+const MIB = 1_048_576;
 
 export class TooLarge extends Refusal {
-  constructor() {
-    super('invalid', 'The body is larger than 1 MiB. Split it into smaller parts.');
+  constructor(maxMiB: number) {
+    super('invalid', `The body is larger than ${maxMiB} MiB. Split it into smaller parts.`);
   }
 }
 
 /** Hono's bodyLimit works only where the server replaces the global Request, which this one does not. */
-export async function readBodyText(c: Context): Promise<string> {
-  if (Number(c.req.header('content-length')) > MAX_BODY_BYTES) throw new TooLarge();
+export async function readBodyBytes(c: Context, maxMiB: number): Promise<Buffer> {
+  if (Number(c.req.header('content-length')) > maxMiB * MIB) throw new TooLarge(maxMiB);
   const reader = c.req.raw.body?.getReader();
   const chunks: Uint8Array[] = [];
   let size = 0;
   for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
     size += chunk.value.length;
-    if (size > MAX_BODY_BYTES) {
+    if (size > maxMiB * MIB) {
       c.header('Connection', 'close');
-      throw new TooLarge();
+      throw new TooLarge(maxMiB);
     }
     chunks.push(chunk.value);
   }
+  return Buffer.concat(chunks);
+}
+
+export async function readBodyText(c: Context): Promise<string> {
+  const bytes = await readBodyBytes(c, 1);
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
     throw new Refusal('invalid', 'The body is not UTF-8 text. Save it as UTF-8.');
   }

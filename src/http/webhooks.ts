@@ -1,4 +1,4 @@
-import { type Context, Hono } from 'hono';
+import { Hono } from 'hono';
 import { z } from 'zod';
 import type { Core } from '../agents/core.ts';
 import { Refusal } from '../domain/errors.ts';
@@ -8,27 +8,13 @@ import { outageLogger } from '../store/outage.ts';
 import { acceptSignal } from '../triggers/signals.ts';
 import { SOURCES, secretSetting } from '../triggers/webhooks/index.ts';
 import { parsePayload } from '../triggers/webhooks/payload.ts';
+import { readBodyBytes } from './body.ts';
 import { answerError, fail } from './errors.ts';
 
 /** Room for a group of several thousand alerts. */
 const MAX_BODY_MIB = 4;
-const MAX_BODY_BYTES = MAX_BODY_MIB * 1_048_576;
 
 const placeSchema = z.object({ cluster: clusterNameSchema.optional(), namespace: namespaceSchema.optional() });
-
-/** The bytes that a signature covers. Undefined past the limit. */
-async function readRawBody({ req }: Context): Promise<Buffer | undefined> {
-  if (Number(req.header('content-length')) > MAX_BODY_BYTES) return undefined;
-  const reader = req.raw.body?.getReader();
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for (let chunk = await reader?.read(); chunk?.value; chunk = await reader?.read()) {
-    size += chunk.value.length;
-    if (size > MAX_BODY_BYTES) return undefined;
-    chunks.push(chunk.value);
-  }
-  return Buffer.concat(chunks);
-}
 
 /** Only a 5xx makes senders try again, and PagerDuty stops sending after three 4xx in a row. */
 export function webhookRoutes(core: Core): Hono {
@@ -49,11 +35,7 @@ export function webhookRoutes(core: Core): Hono {
       const secret = core.env[secretSetting(name)];
       if (!secret) throw new Refusal('not_found', `This webhook is closed. Set ${secretSetting(name)} to open it.`);
 
-      const body = await readRawBody(c);
-      if (!body) {
-        c.header('Connection', 'close');
-        return fail(c, 'too_large', `The body is larger than ${MAX_BODY_MIB} MiB. Send fewer alerts at once.`);
-      }
+      const body = await readBodyBytes(c, MAX_BODY_MIB);
       const { headers } = c.req.raw;
       if (!source.isAuthentic({ headers, body }, secret)) {
         reportStranger(`It did not match ${secretSetting(name)}`);

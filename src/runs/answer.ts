@@ -30,12 +30,20 @@ export interface Answer {
   told: Proposal[];
 }
 
+async function earlierChanges({ core, run }: Working, { subjects, findings }: Evidence): Promise<string> {
+  return (await precedents(core.db, [...subjects, ...findings], run.conversationId)).map(describeOutcome).join('\n');
+}
+
 /** The evidence as it is, and a proposal wherever a rule is sure. */
 async function byRules(working: Working, standing: Standing, evidence: Evidence, why: string): Promise<Answer> {
   working.withoutModel = why;
-  const delegates = working.delegate && allowedTools(working.core, standing).includes(askAgents);
-  const questions = USUAL_SPECIALISTS.map((agent) => ({ agent, question: working.run.prompt }));
-  const asked = delegates && (await callTool(working, 'rule-ask', { tool: askAgents.name, input: { questions } }));
+  const { core, run } = working;
+  const questions = USUAL_SPECIALISTS.map((agent) => ({ agent, question: run.prompt }));
+  const delegates = working.delegate && allowedTools(core, standing).includes(askAgents);
+  const asked = delegates
+    ? await callTool(working, 'rule-ask', { tool: askAgents.name, input: { questions } })
+    : undefined;
+  const earlier = await earlierChanges(working, evidence);
   const fixes = evidence.findings.flatMap(({ fix }) => fix ?? []);
   const refusals: string[] = [];
   for (const [index, { tool, input, summary }] of fixes.entries()) {
@@ -44,7 +52,7 @@ async function byRules(working: Working, standing: Standing, evidence: Evidence,
   }
   const noFix = evidence.findings.length > 0 && fixes.length === 0 ? ' No rule is sure of a fix.' : '';
   const found =
-    [evidence.text, asked && asked.text].filter(Boolean).join('\n\n') ||
+    [evidence.text, asked?.text, earlier && `**Earlier changes**\n${earlier}`].filter(Boolean).join('\n\n') ||
     'There is no evidence to show: this agent has no tool that rules can run.';
   const label = working.askedBy ? [] : [`_Made by rules, because ${why.replace(/\.$/, '')}.${noFix}_`];
   const text = [found, ...refusals, ...label].join('\n\n');
@@ -85,10 +93,10 @@ async function byModel(
     connectModel(model, core.env),
     limitsOf(working, budgetsFor(standing.agent, model)),
     newsFor(core, run),
-    precedents(core.db, [...evidence.subjects, ...evidence.findings], run.conversationId),
+    earlierChanges(working, evidence),
   ]);
   working.limits = budgets;
-  const briefing = { evidence: evidence.text, proposals: news.text, earlier: earlier.map(describeOutcome).join('\n') };
+  const briefing = { evidence: evidence.text, proposals: news.text, earlier };
   const { ending, answer } = await runTurn({
     client,
     history,

@@ -9,8 +9,11 @@ import {
   SocketModeReceiver,
 } from '@slack/bolt';
 import { Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import type { Logger } from '../domain/log.ts';
+import { readBodyBytes } from '../http/body.ts';
+import { answerError } from '../http/errors.ts';
+
+const MAX_BODY_MIB = 4;
 
 export type Receive = (event: ReceiverEvent) => Promise<void>;
 
@@ -65,20 +68,23 @@ function parseBody(raw: string, contentType = ''): ReceiverEvent['body'] {
 
 /** Events, commands and clicks over HTTP, on the same port as everything else. */
 export function eventRoutes(signingSecret: string, log: Logger, receive: Receive): Hono {
-  return new Hono().post('/slack/events', bodyLimit({ maxSize: 4_000_000 }), async ({ req, json, text }) => {
-    const raw = await req.text();
-    const headers = {
-      'x-slack-signature': req.header('x-slack-signature') ?? '',
-      'x-slack-request-timestamp': Number(req.header('x-slack-request-timestamp')),
-    };
-    if (!isValidSlackRequest({ signingSecret, body: raw, headers })) return text('The signature is wrong.', 401);
-    const body = parseBody(raw, req.header('content-type'));
-    if (body.type === 'url_verification') return json({ challenge: body.challenge });
-    return new Promise<Response>((respond) => {
-      const ack = async (reply?: object): Promise<void> => respond(reply ? json(reply) : text(''));
-      receive({ body, ack })
-        .catch((err: unknown) => log.error({ err }, 'Could not take an event from Slack'))
-        .finally(() => respond(text('Not taken.', 500)));
+  return new Hono()
+    .onError((error, c) => answerError(log, error, c))
+    .post('/slack/events', async (c) => {
+      const { req, json, text } = c;
+      const raw = (await readBodyBytes(c, MAX_BODY_MIB)).toString();
+      const headers = {
+        'x-slack-signature': req.header('x-slack-signature') ?? '',
+        'x-slack-request-timestamp': Number(req.header('x-slack-request-timestamp')),
+      };
+      if (!isValidSlackRequest({ signingSecret, body: raw, headers })) return text('The signature is wrong.', 401);
+      const body = parseBody(raw, req.header('content-type'));
+      if (body.type === 'url_verification') return json({ challenge: body.challenge });
+      return new Promise<Response>((respond) => {
+        const ack = async (reply?: object): Promise<void> => respond(reply ? json(reply) : text(''));
+        receive({ body, ack })
+          .catch((err: unknown) => log.error({ err }, 'Could not take an event from Slack'))
+          .finally(() => respond(text('Not taken.', 500)));
+      });
     });
-  });
 }

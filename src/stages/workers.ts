@@ -1,7 +1,9 @@
 import type { Core } from '../agents/core.ts';
 import { applyBatch } from '../approvals/apply.ts';
+import { remindOfPauses } from '../approvals/pauses.ts';
 import { requireRun } from '../approvals/proposal.ts';
 import { watchBatch } from '../approvals/watch.ts';
+import { repeat } from '../domain/repeat.ts';
 import { workOnConversation } from '../runs/execute.ts';
 import { continueFromOutcome } from '../runs/outcomes.ts';
 import type { Stage } from './names.ts';
@@ -10,6 +12,7 @@ import { keepRecommendScheduled, recommend } from './recommend.ts';
 /** Runs mostly wait for the model, so many fit in one process. */
 const CONCURRENT_RUNS = 200;
 const CONCURRENT_BATCHES = 20;
+const REMINDERS_MS = 60_000;
 
 async function followUp(core: Core, runId: string): Promise<void> {
   await core.leases.withLease(`feedback:${runId}`, async () => {
@@ -18,6 +21,13 @@ async function followUp(core: Core, runId: string): Promise<void> {
     await continueFromOutcome(core, run);
     if (nextLook) await core.queues.add('feedback', runId, { delayMs: Math.max(0, nextLook - Date.now()) });
   });
+}
+
+function keepReminding(core: Core, shutdown: AbortSignal): Promise<void> {
+  const report = (err: unknown): void => core.log.warn({ err }, 'Could not look for paused syncs');
+  return core.leases.lead('reminders', shutdown, ({ signal }) =>
+    repeat(REMINDERS_MS, signal, () => remindOfPauses(core), report),
+  );
 }
 
 /** Starts those of `stages` that follow observe. Resolves at the shutdown; jobs in progress end with the queues. */
@@ -29,5 +39,8 @@ export async function startWorkers(core: Core, stages: Stage[], shutdown: AbortS
   work('act', CONCURRENT_BATCHES, (id) => applyBatch(core, id));
   work('feedback', CONCURRENT_BATCHES, (id) => followUp(core, id));
   work('recommend', 1, () => recommend(core));
-  if (stages.includes('recommend')) await keepRecommendScheduled(core, shutdown);
+  await Promise.all([
+    stages.includes('feedback') && keepReminding(core, shutdown),
+    stages.includes('recommend') && keepRecommendScheduled(core, shutdown),
+  ]);
 }

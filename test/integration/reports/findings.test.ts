@@ -92,7 +92,9 @@ describe.concurrent('with no model', () => {
     expect(await reportsOf(app, namespace, false)).toEqual([]);
     expect(await reportsOf(app, namespace)).toMatchObject([{ status: 'ignored' }]);
     await failedRollout(namespace, 'web');
-    await untilCard(app, namespace, 'keeps crashing');
+    await eventually(() => reportsOf(app, namespace, false)).toMatchObject([
+      { report: { reason: 'CrashLoopBackOff' } },
+    ]);
     expect(
       (await app.core.db.select().from(audit)).filter(
         ({ subject, action }) => action === 'report.ignored' && subject.includes(namespace),
