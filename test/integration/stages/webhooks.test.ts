@@ -1,7 +1,6 @@
 import { isNull } from 'drizzle-orm';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { createAgent } from '../../../src/agents/manage.ts';
-import { startAlertmanager } from '../../../src/sandbox/alertmanager.ts';
 import { freePort } from '../../../src/sandbox/daemon.ts';
 import { startPostgres, startRedis } from '../../../src/sandbox/services.ts';
 import { CHANNELS, textOf } from '../../../src/sandbox/slack/stand-in.ts';
@@ -50,29 +49,6 @@ async function settledRuns(mark: string) {
   await until(async () => (await app.core.db.$count(runs, isNull(runs.endedAt))) === 0);
   return (await app.core.db.select().from(runs)).filter((run) => `${run.prompt}${run.context}`.includes(mark));
 }
-
-it.concurrent("turns a real Alertmanager's notification into a card, masked, and closes it on resolve", async ({
-  expect,
-  onTestFinished,
-}) => {
-  const alertmanager = await startAlertmanager(`${exposed}/webhooks/alertmanager`, secretOf('alertmanager'));
-  onTestFinished(() => alertmanager.stop());
-  const [mark, password] = [marker(), 'tr0ub4dor-in-an-alert'];
-  const alert = {
-    labels: { alertname: mark, namespace, severity: 'critical' },
-    annotations: { description: `Cannot reach postgres://orders:${password}@orders-db/orders` },
-  };
-  await alertmanager.fire([alert]);
-  await until(() => cards(mark)[0]);
-  expect((await until(() => requests(mark)[0])).text).toContain('@orders-db/orders');
-
-  await alertmanager.resolve([alert]);
-  await expect.poll(() => textOf(cards(mark)[0])).toMatch(/Solved/);
-  expect(cards(mark)).toHaveLength(1);
-  expect(JSON.stringify([app.model.requests, app.slack.calls, app.logs, await databaseDump(app)])).not.toContain(
-    password,
-  );
-});
 
 it.concurrent('gives fifty alerts that are delivered twice one thread and one investigation of them all', async ({
   expect,

@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    include: ['test/browser/**/*.test.ts'],
+    include: ['test/e2e/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
     testTimeout: 180_000,
     hookTimeout: 300_000,
