@@ -143,7 +143,8 @@ export function diagnose(state: ClusterState): Diagnosis[] {
     for (const kind of kinds(state)) {
       state.each(kind, (object) => {
         const found = check(object, state);
-        if (found) problems.push(...[found].flat());
+        if (Array.isArray(found)) problems.push(...found);
+        else if (found) problems.push(found);
       });
     }
   }

@@ -49,7 +49,9 @@ export function conditionsOf(holder: { status?: unknown }): Condition[] {
 }
 
 export function condition(object: KubeObject, type: string, status?: string): Condition | undefined {
-  return conditionsOf(object).find((entry) => entry.type === type && (!status || entry.status === status));
+  const conditions = (object.status as { conditions?: unknown } | undefined)?.conditions;
+  if (!Array.isArray(conditions)) return undefined;
+  return conditions.find((entry) => entry?.type === type && (!status || entry.status === status));
 }
 
 export function describeCondition({ type, status, reason, message }: Condition): string {

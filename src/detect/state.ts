@@ -27,6 +27,7 @@ export class ClusterState {
   readonly unreadable: Unchecked[] = [];
   private readonly memos = new Map<string, unknown>();
   private readonly owners = new Map<KubeObject, Ref>();
+  private readonly podsByOwner = new Map<Ref, Pod[]>();
 
   constructor(
     readonly snapshot: Snapshot,
@@ -34,8 +35,11 @@ export class ClusterState {
   ) {}
 
   memo<T>(key: string, compute: () => T): T {
-    if (!this.memos.has(key)) this.memos.set(key, compute());
-    return this.memos.get(key) as T;
+    const known = this.memos.get(key);
+    if (known !== undefined || this.memos.has(key)) return known as T;
+    const value = compute();
+    this.memos.set(key, value);
+    return value;
   }
 
   /** Visits every object of a kind; one that cannot be understood is noted and spoils nothing else. */
@@ -85,9 +89,14 @@ export class ClusterState {
 
   /** What a person edits to change this object: a pod's Deployment, a Job's CronJob, or else itself. */
   ownerOf(object: KubeObject): Ref {
+    return this.ownerWithin(object, MAX_OWNER_DEPTH);
+  }
+
+  /** Siblings share one reference, so that what is looked up by owner is looked up once for them all. */
+  private ownerWithin(object: KubeObject, depth: number): Ref {
     let owner = this.owners.get(object);
     if (!owner) {
-      owner = this.climb(object, MAX_OWNER_DEPTH);
+      owner = this.climb(object, depth);
       this.owners.set(object, owner);
     }
     return owner;
@@ -100,16 +109,27 @@ export class ClusterState {
     const ref = { kind: controller.kind, namespace: object.metadata.namespace, name: controller.name };
     const parent = this.snapshot.find(ref.kind, ref.namespace, ref.name);
     if (parent === 'missing') return refTo(object);
-    return parent === 'unknown' ? ref : this.climb(parent, depth - 1);
+    return parent === 'unknown' ? ref : this.ownerWithin(parent, depth - 1);
   }
 
   /** The pods, ReplicaSets or Jobs whose `ownerOf` is this. */
   ownedBy<T extends KubeObject>(owner: Ref, kind: 'Pod' | 'ReplicaSet' | 'Job'): T[] {
-    return this.index<T>('owner', kind, (object) => keyOf(this.ownerOf(object))).get(keyOf(owner)) ?? [];
+    const keys = this.memo('owner keys', () => new Map<Ref, string>());
+    const ownerKey = (object: T): string => {
+      const ref = this.ownerOf(object);
+      if (!keys.has(ref)) keys.set(ref, keyOf(ref));
+      return keys.get(ref) as string;
+    };
+    return this.index<T>('owner', kind, ownerKey).get(keyOf(owner)) ?? [];
   }
 
   podsOf(owner: Ref): Pod[] {
-    return this.ownedBy<Pod>(owner, 'Pod');
+    let pods = this.podsByOwner.get(owner);
+    if (!pods) {
+      pods = this.ownedBy<Pod>(owner, 'Pod');
+      this.podsByOwner.set(owner, pods);
+    }
+    return pods;
   }
 
   podsOn(node: string): Pod[] {

@@ -25,7 +25,8 @@ async function firstNaming(view: ClusterView, texts: string[]): Promise<string |
 async function clusterEvidence(working: Working, view: ClusterView, onlyIfNamed: boolean): Promise<Evidence> {
   const { core, run } = working;
   const { prompt, context, subjects } = run;
-  const question = subjects.length > 0 ? prompt : await firstNaming(view, [prompt, context]);
+  const isSettled = subjects.length > 0 || (!context && !onlyIfNamed);
+  const question = isSettled ? prompt : await firstNaming(view, [prompt, context]);
   if (!question && onlyIfNamed) return NO_EVIDENCE;
 
   let evidence: Evidence | undefined;

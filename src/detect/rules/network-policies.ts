@@ -138,11 +138,11 @@ function blockedCalls(client: Pod, state: ClusterState): Problem[] {
   const outgoing = restricting(client, 'Egress', state);
   const allowed = allowances(outgoing, 'Egress');
   // Addresses alone need no name look-up, and a pod that names none may be sealed off on purpose.
-  const needsNames =
+  const needsNames = (): boolean =>
     addressesIn(client, state).length > 0 || allowed.some(({ peers }) => !peers.some(({ ipBlock }) => ipBlock));
   if (
     outgoing.length > 0 &&
-    needsNames &&
+    needsNames() &&
     !allowed.some((allowance) => opens(allowance, DNS) || opens(allowance, { number: 5353 }))
   ) {
     return blocked(outgoing, 'Egress', `it blocks DNS (egress to port 53) for ${who}`, [owner]);

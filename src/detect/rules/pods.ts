@@ -73,7 +73,7 @@ function problemOf(owner: Ref, faults: PodFault[], state: ClusterState): Problem
 export const podRule = rule<Pod>(['Pod'], (pod, state) => {
   const owner = state.ownerOf(pod);
   const pods = state.podsOf(owner);
-  if (pods[0] !== pod) return undefined;
+  if (pods[0] !== pod || !pods.some((each) => podFault(each, state))) return undefined;
   const faults = pods
     .flatMap((each) => podFault(each, state) ?? [])
     .filter((fault) => !belongsToEndedJob(fault.pod, state));

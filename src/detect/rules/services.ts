@@ -26,8 +26,12 @@ function selectorOf({ spec }: Service): Record<string, string> | undefined {
 }
 
 export function podsBehind(service: Service, state: ClusterState): Pod[] {
+  const known = state.memo('pods behind', () => new Map<Service, Pod[]>());
   const matchLabels = selectorOf(service);
-  return matchLabels ? state.livePods(service.metadata.namespace).select({ matchLabels }) : [];
+  if (matchLabels && !known.has(service)) {
+    known.set(service, state.livePods(service.metadata.namespace).select({ matchLabels }));
+  }
+  return known.get(service) ?? [];
 }
 
 export function backendsOf(service: Service, state: ClusterState): Ref[] {
@@ -118,7 +122,8 @@ function mentionsPort(container: Container, port: number): boolean {
 }
 
 function wrongPort(service: Service, pods: Pod[], state: ClusterState): Problem | undefined {
-  const containers = pods.flatMap(({ spec }) => containersOf(spec));
+  // The cache gives replicas the same spec object.
+  const containers = [...new Set(pods.map(({ spec }) => spec))].flatMap(containersOf);
   const declared = containers.flatMap(({ ports }) => ports ?? []);
   const ports = service.spec?.ports ?? [];
   const target = ({ targetPort, port }: Wire<V1ServicePort>): string | number => targetPort ?? port;

@@ -95,8 +95,9 @@ function stalled(workload: Workload, state: ClusterState): Problem | undefined {
   const subject = refTo(workload);
   const { serving, wanted, text } = availability(subject, state);
   const { updatedReplicas = 0, replicas = 0 } = workload.status ?? {};
-  const base = { subject, ...workloadHarm(subject, state), causes: [subject], identity: [templateOf(workload)?.spec] };
   const deadline = condition(workload, 'Progressing', 'False');
+  if (!deadline && serving >= wanted) return undefined;
+  const base = { subject, ...workloadHarm(subject, state), causes: [subject], identity: [templateOf(workload)?.spec] };
   const complete = serving >= wanted && updatedReplicas >= wanted && replicas <= wanted;
   if (deadline && !complete && !workload.spec?.paused) {
     const evidence = [describeCondition(deadline), `${updatedReplicas} of ${wanted} pods updated`];
