@@ -15,6 +15,14 @@ it('asks, shows the diff, approves, heals and undoes in the demo, which then rep
   const page = await openPage(demo.url);
   const thread = page.getByRole('region', { name: 'Thread' });
   const click = (name: string) => thread.getByRole('button', { name, exact: true }).click();
+  const picture = async (name: string) => {
+    const folder = process.env.SCREENSHOTS;
+    if (!folder) return;
+    const pane = await thread.boundingBox();
+    const card = await thread.getByRole('article').last().boundingBox();
+    await page.mouse.move(0, 0);
+    await page.screenshot({ path: `${folder}/${name}.png`, clip: { ...card, x: pane.x + 1, width: pane.width - 2 } });
+  };
   await page.getByRole('textbox', { name: 'Message #ops' }).fill('@Countersign why is checkout down?');
   await page.keyboard.press('Enter');
 
@@ -23,11 +31,13 @@ it('asks, shows the diff, approves, heals and undoes in the demo, which then rep
   await expect.poll(() => diff.innerText()).toContain(`image: ${broken}`);
   await page.keyboard.press('Escape');
   expect(await image()).toBe(broken);
-  if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+  await diff.waitFor({ state: 'hidden' });
+  await picture('card-waiting');
 
   await click('Approve');
   await expect.poll(() => thread.innerText()).toMatch(/Recovered · approved by @Admin/);
   expect(await image()).not.toBe(broken);
+  await picture('card-recovered');
 
   await click('Undo');
   await click('Approve');
