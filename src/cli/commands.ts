@@ -41,7 +41,10 @@ export function addLocalCommands(program: Command): void {
     .description('serve Slack, the API and the run page')
     .option('--stages <names>', 'run only these of observe,analyse,act,feedback,recommend')
     .hook('preAction', loadEnvFile)
-    .action(async (options) => (await import('./start.ts')).start(options));
+    .action(async (options) => {
+      (await import('./heap.ts')).keepHeapSmall();
+      await (await import('./start.ts')).start(options);
+    });
 
   program
     .command('demo')

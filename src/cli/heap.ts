@@ -1,0 +1,20 @@
+import { PerformanceObserver } from 'node:perf_hooks';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+
+/** Much smaller, and collecting it doubles the CPU time of an answer. */
+const YOUNG_GENERATION_BYTES = 16 * 2 ** 20;
+
+/**
+ * On a large machine V8 lets the old generation reach four times what is live, and Node 24 the young one 128 MiB.
+ * The flags that set sizes are read only when the process starts, so these limit growth instead.
+ */
+export function keepHeapSmall(): void {
+  setFlagsFromString('--heap-growing-percent=40');
+  let factor: number | undefined;
+  new PerformanceObserver(() => {
+    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
+    const wanted = (young?.space_size ?? 0) < YOUNG_GENERATION_BYTES ? 2 : 1;
+    if (wanted !== factor) setFlagsFromString(`--semi-space-growth-factor=${wanted}`);
+    factor = wanted;
+  }).observe({ entryTypes: ['gc'] });
+}
