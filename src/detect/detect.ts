@@ -16,7 +16,7 @@ import { blockedClientRule, idlePolicyRule, isolatedServiceRule } from './rules/
 import { nodeRule } from './rules/nodes.ts';
 import { podRule } from './rules/pods.ts';
 import { ingressRule, routeRule } from './rules/routes.ts';
-import { serviceRule } from './rules/services.ts';
+import { deadEndsOf, serviceRule } from './rules/services.ts';
 import { claimRule, volumeRule } from './rules/storage.ts';
 import { webhookRule } from './rules/webhooks.ts';
 import { workloadRule } from './rules/workloads.ts';
@@ -150,7 +150,8 @@ export function diagnose(state: ClusterState): Diagnosis[] {
   }
   const order = ({ finding }: Diagnosis): string =>
     `${SEVERITIES.indexOf(finding.severity)} ${finding.namespace ?? ''} ${finding.name} ${finding.kind}`;
-  return foldProblems(problems.filter((problem) => !isBeingCleared(problem, state)))
+  const standing = problems.filter((problem) => !isBeingCleared(problem, state));
+  return foldProblems(standing, (client) => deadEndsOf(client, state))
     .map((fold) => diagnosisOf(fold, state))
     .sort((a, b) => (order(a) < order(b) ? -1 : 1));
 }

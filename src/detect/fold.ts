@@ -1,5 +1,5 @@
 import { addTo, groupBy } from './objects.ts';
-import { keyOf, type Problem } from './problem.ts';
+import { keyOf, type Problem, type Ref } from './problem.ts';
 
 /** Problems with one cause. */
 export interface Fold {
@@ -35,8 +35,11 @@ function rank({ reason, slow, effectOnly }: Problem): number {
   return (effectOnly ? 200 : slow ? 100 : 0) + (position < 0 ? PRECEDENCE.length : position);
 }
 
-/** Follows each problem to its root cause, and gives one fold for each object that is a root. */
-export function foldProblems(problems: Problem[]): Fold[] {
+/**
+ * Follows each problem to its root cause, and gives one fold for each object that is a root.
+ * `needs` names what a workload calls and cannot reach.
+ */
+export function foldProblems(problems: Problem[], needs: (client: Ref) => Ref[]): Fold[] {
   const ranked = problems.toSorted((a, b) => rank(a) - rank(b) || a.subject.name.localeCompare(b.subject.name));
   const bySubject = groupBy(ranked, ({ subject }) => keyOf(subject));
   const sharing = groupBy(ranked, ({ subject, sharedCause }) => sharedCause && `${subject.namespace} ${sharedCause}`);
@@ -51,7 +54,9 @@ export function foldProblems(problems: Problem[]): Fold[] {
     // A workload with a sure fix of its own keeps its own finding.
     if (fix) return named;
     const first = sharedCause ? (sharing.get(`${subject.namespace} ${sharedCause}`)?.slice(0, 1) ?? []) : [];
-    return [...named, ...first, ...(CUT_OFF.test(reason) ? (blockers.get(keyOf(subject)) ?? []) : [])];
+    if (!CUT_OFF.test(reason)) return [...named, ...first];
+    const needed = needs(subject).flatMap((ref) => bySubject.get(keyOf(ref)) ?? []);
+    return [...named, ...first, ...(blockers.get(keyOf(subject)) ?? []), ...needed];
   }
 
   const roots = new Map<Problem, Problem | undefined>();

@@ -102,7 +102,8 @@ function isLooping({ pod, status, runsOnce }: Instance, now: number): boolean {
   // A reboot of the node ends containers with an unknown reason.
   if (!last || /Unknown/.test(last.reason ?? '')) return false;
   const restartedAt = Math.max(time(running?.startedAt) ?? 0, time(last.finishedAt) ?? 0);
-  if (restartedAt === 0) return !status.ready && restarts >= 2;
+  // With no time on record, the restarts are still no older than the pod.
+  if (restartedAt === 0) return status.ready ? restarts >= 3 && now - (podStart(pod) ?? 0) < HOUR : restarts >= 2;
   const upFor = now - restartedAt;
   if (last.reason === 'OOMKilled' && upFor < (restarts >= 3 ? 30 : 10) * MINUTE) return true;
   const ran = runLength(last);

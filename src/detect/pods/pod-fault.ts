@@ -56,7 +56,9 @@ function stuckTerminating(pod: Pod): PodFault {
 /** The latest moment that a finished pod records. */
 export function endedAt(pod: Pod): number | undefined {
   const moments = [
-    ...conditionsOf(pod).map(({ lastTransitionTime }) => time(lastTransitionTime)),
+    ...conditionsOf(pod)
+      .filter(({ type }) => type !== 'PodScheduled')
+      .map(({ lastTransitionTime }) => time(lastTransitionTime)),
     ...instancesOf(pod).map(({ status }) => time(status.state?.terminated?.finishedAt)),
   ].filter((moment) => moment !== undefined);
   return moments.length > 0 ? Math.max(...moments) : podStart(pod);
@@ -170,17 +172,21 @@ function notReady(instance: Instance, state: ClusterState): PodFault {
       evidence,
       since: started,
       waitMs: 10 * MINUTE,
+      minWaitMs: MINUTE,
       slow: true,
     };
   }
-  const type = spec?.startupProbe && !status.started ? 'startup' : 'readiness';
   const failure = containerWarnings(instance, state, /^Unhealthy$/)[0]?.message;
+  const pastStartup = status.started || /^(Readiness|Liveness)/.test(failure ?? '');
+  const type = spec?.startupProbe && !pastStartup ? 'startup' : 'readiness';
   // Most servers refuse a probe or two before they listen, on a port that they declare.
   const port = Number(/:(\d+): connect: connection refused/.exec(failure ?? '')?.[1]);
   const expected = spec?.ports?.some(({ containerPort }) => containerPort === port) ?? port > 0;
   const notListeningYet = expected && state.isWithin(started, MINUTE / 2);
   const declaredMs = declaredStartMs(instance);
-  const withinDeclared = declaredMs > 0 && state.isWithin(started, declaredMs);
+  // The kubelet probes readiness only once the delay is over, and restarts only once the budget is spent.
+  const usedUp = !!failure && (type === 'readiness' ? !notListeningYet : !!status.restartCount);
+  const withinDeclared = declaredMs > 0 && !usedUp && state.isWithin(started, declaredMs);
   return {
     ...base,
     reason: type === 'startup' ? 'StartupProbeFailed' : 'ReadinessProbeFailed',

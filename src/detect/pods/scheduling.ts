@@ -98,6 +98,7 @@ export function schedulingFault(pod: Pod, state: ClusterState): PodFault | undef
       summary,
       evidence: [`schedulingGates: ${gates}`],
       waitMs: HOUR,
+      minWaitMs: HOUR,
       slow: true,
     };
   }

@@ -17,43 +17,74 @@ const SHOULD_BE_FALSE = /^(Stalled|Degraded|Failed|NotReady|\w*Error)$/;
 const IDLE_REASON =
   /^(Completed|PodCompleted|Succeeded|Finished|Suspended|Paused|ReconcilePaused|Hibernat\w+|Stopped|Disabled|ScaledToZero|NoTraffic)$/i;
 const UNDER_WAY = /Progressing|Reconciling|Pending|Creating|Provisioning|Issuing|InProgress|Initializing|Running/i;
+/** What a sound resource says after every edit. */
+const ROUTINE = /Progressing|Reconciling/i;
 const BAD_PHASE = /^(Failed|Failure|Error|Errored|Degraded|Unhealthy)$/i;
 
 interface CustomResource extends KubeObject {
   spec?: Record<string, unknown>;
-  status?: { phase?: unknown; state?: unknown; message?: unknown; health?: { status?: unknown; message?: string } };
+  status?: {
+    phase?: unknown;
+    state?: unknown;
+    ready?: unknown;
+    message?: unknown;
+    health?: { status?: unknown; message?: string };
+    sync?: { status?: unknown };
+    operationState?: { phase?: unknown; message?: string };
+  };
+}
+
+/** Status fields that say what a condition would. */
+function badFields({ status = {} }: CustomResource): Condition[] {
+  const { phase, state, ready, health, sync, operationState } = status;
+  const message = typeof status.message === 'string' ? status.message : health?.message;
+  // A failed sync stays on record after the cluster has come to match.
+  const operation = sync?.status === 'Synced' ? undefined : operationState;
+  const fields = [
+    { type: 'phase', status: phase, message },
+    { type: 'state', status: state, message },
+    { type: 'health', status: health?.status, message },
+    { type: 'operation', status: operation?.phase, message: operation?.message },
+  ].filter(
+    (field): field is typeof field & Condition => typeof field.status === 'string' && BAD_PHASE.test(field.status),
+  );
+  const reason = typeof phase === 'string' ? phase : undefined;
+  return ready === false ? [...fields, { type: 'ready', status: 'false', reason, message }] : fields;
+}
+
+function isIdle({ metadata, spec, status }: CustomResource): boolean {
+  const halted = spec?.suspend === true || spec?.paused === true || /^(Paused|Suspended)$/.test(String(status?.phase));
+  return halted || !!metadata.deletionTimestamp;
 }
 
 /** What the resource says is wrong with it, most telling first. */
 function complaints(object: CustomResource): Condition[] {
-  const conditions = conditionsOf(object);
+  // Argo CD lists a condition, with no status, for as long as it holds.
+  const conditions = conditionsOf(object).map((each) => ({ ...each, status: each.status ?? 'True' }));
   const ready = conditions.find(({ type }) => type === 'Ready')?.status === 'True';
   const bad = conditions.filter(({ type, status }) => {
     if (SHOULD_BE_FALSE.test(type)) return status === 'True';
     if (type === 'Ready') return status !== 'True';
     return SHOULD_BE_TRUE.test(type) && status === 'False' && (!ready || type === 'Synced');
   });
-  const { phase, state, health, message } = object.status ?? {};
-  const words = Object.entries(ready ? {} : { phase, state, health: health?.status })
-    .filter(([, value]) => typeof value === 'string' && BAD_PHASE.test(value))
-    .map(([type, value]) => ({
-      type,
-      status: String(value),
-      message: typeof message === 'string' ? message : health?.message,
-    }));
   return [
     ...bad.filter(({ status }) => status !== 'Unknown'),
-    ...words,
+    ...(ready ? [] : badFields(object)),
     ...bad.filter(({ status }) => status === 'Unknown'),
   ];
 }
 
-/** What `spec.issuerRef`, `spec.sourceRef` and the like point to. */
-export function referencesOf({ metadata, spec }: KubeObject): Ref[] {
-  return Object.entries(spec ?? {}).flatMap(([field, value]) => {
-    if (!field.endsWith('Ref') || typeof value?.kind !== 'string' || typeof value.name !== 'string') return [];
-    const namespace = value.kind.startsWith('Cluster') ? undefined : (value.namespace ?? metadata.namespace);
-    return { kind: value.kind, namespace, name: value.name };
+/** What `spec.issuerRef`, `spec.sourceRef`, `spec.dependsOn` and the like point to. */
+export function referencesOf({ kind: ownKind, metadata, spec }: KubeObject): Ref[] {
+  const pointers = Object.entries(spec ?? {}).flatMap(([field, value]) => {
+    if (field === 'dependsOn' && Array.isArray(value)) return value.map((each) => ({ kind: ownKind, ...each }));
+    // With no kind, `issuerRef` means an Issuer and `secretStoreRef` a SecretStore.
+    const implied = field.charAt(0).toUpperCase() + field.slice(1, -3);
+    return field.endsWith('Ref') ? { kind: implied, ...value } : [];
+  });
+  return pointers.flatMap(({ kind, name, namespace = metadata.namespace }) => {
+    if (typeof kind !== 'string' || typeof name !== 'string') return [];
+    return { kind, namespace: kind.startsWith('Cluster') ? undefined : namespace, name };
   });
 }
 
@@ -76,8 +107,7 @@ export function workloadsOwnedBy(owner: Ref, state: ClusterState): Ref[] {
 export const customResourceRule = rule<CustomResource>(
   (state) => state.customKinds().filter((kind) => !ROUTE_KINDS.includes(kind)),
   (object, state) => {
-    if (object.metadata.deletionTimestamp || object.spec?.suspend === true || object.spec?.paused === true)
-      return undefined;
+    if (isIdle(object)) return undefined;
     const said = complaints(object);
     const [first] = said;
     if (!first || IDLE_REASON.test(first.reason ?? '')) return undefined;
@@ -96,6 +126,7 @@ export const customResourceRule = rule<CustomResource>(
       identity: [first.type, first.reason, object.metadata.generation],
       since: changedAt(object, first),
       waitMs: (slow ? 15 : 5) * MINUTE,
+      minWaitMs: slow && (first.status === 'Unknown' || ROUTINE.test(first.reason ?? '')) ? MINUTE : 0,
       slow,
       causes: [subject, ...workloadsOwnedBy(subject, state), ...referencesOf(object), ...(parent ? [parent] : [])],
       // A failed attempt that its healthy owner has since replaced is history.

@@ -1,5 +1,6 @@
 import type { V1EndpointSlice, V1ServicePort } from '@kubernetes/client-node';
 import type { KubeObject, Typed, Wire } from '../../domain/kube.ts';
+import { servicesCalledBy } from '../dependencies.ts';
 import {
   type Container,
   containersOf,
@@ -13,7 +14,7 @@ import {
   templateOf,
 } from '../objects.ts';
 import { isServing } from '../pods/pod-fault.ts';
-import { MINUTE, type Problem, type Ref, refTo, rule } from '../problem.ts';
+import { keyOf, MINUTE, type Problem, type Ref, refTo, rule } from '../problem.ts';
 import { type ClusterState, describeEvent } from '../state.ts';
 
 /** Keeps a namespace full of broken selectors from taking quadratic time. */
@@ -55,6 +56,17 @@ export function readyEndpoints(service: Service, state: ClusterState): number | 
   const endpoints = (slices.get(`${namespace}/${name}`) ?? []).flatMap((slice) => slice.endpoints ?? []);
   const count = endpoints.filter(({ conditions }) => conditions?.ready !== false).length;
   return count > 0 || state.snapshot.isComplete('EndpointSlice', namespace) ? count : undefined;
+}
+
+/** What is behind each empty Service that a workload calls: its workloads, or else the Service itself. */
+export function deadEndsOf(client: Ref, state: ClusterState): Ref[] {
+  const object = state.get(client);
+  const empty = object ? servicesCalledBy(object, state).filter((each) => readyEndpoints(each, state) === 0) : [];
+  return empty.flatMap((service) => {
+    const backends = backendsOf(service, state);
+    if (backends.some((backend) => keyOf(backend) === keyOf(client))) return [];
+    return backends.length > 0 ? backends : refTo(service);
+  });
 }
 
 /** The workloads whose labels come closest to a selector that matches none. */

@@ -65,7 +65,7 @@ export function refusalFromEvents(creator: KubeObject, state: ClusterState): Pro
 }
 
 function refusedPods(workload: Workload, state: ClusterState): Problem | undefined {
-  const subject = refTo(workload);
+  const subject = state.ownerOf(workload);
   const sets = workload.kind === 'Deployment' ? state.ownedBy<Workload>(subject, 'ReplicaSet') : [];
   for (const creator of [...sets.filter((set) => desiredPods(set) > 0), workload]) {
     const failure = condition(creator, 'ReplicaFailure', 'True');
@@ -73,7 +73,9 @@ function refusedPods(workload: Workload, state: ClusterState): Problem | undefin
   }
   const existing = state.podsOf(subject).filter(isLive).length;
   const short = existing < desiredPods(workload) && availability(subject, state).serving < desiredPods(workload);
-  return short ? refusalFromEvents(workload, state) : undefined;
+  // A DaemonSet whose first pod is refused may never get a status that says how many it wants.
+  const uncounted = workload.kind === 'DaemonSet' && existing === 0 && !workload.status?.observedGeneration;
+  return short || uncounted ? refusalFromEvents(workload, state) : undefined;
 }
 
 /** For each kind of refusal, the template fields whose change can bring it about. */
@@ -138,5 +140,7 @@ export const workloadRule = rule<Workload>([...ROLLING_KINDS, 'ReplicaSet'], (wo
   if (desiredPods(workload) === 0 && workload.kind !== 'DaemonSet') return undefined;
   if (workload.metadata.deletionTimestamp) return undefined;
   const refused = refusedPods(workload, state);
-  return refused ? withRollback(refused, workload, state) : stalled(workload, state);
+  if (refused) return withRollback(refused, workload, state);
+  // The pods of a ReplicaSet that another controller runs, such as an Argo Rollout, count for that one.
+  return state.ownerOf(workload).kind === workload.kind ? stalled(workload, state) : undefined;
 });

@@ -90,7 +90,7 @@ function describeStatus(object: KubeObject, state: ClusterState): string[] {
   if (kind === 'ResourceQuota') return [`Allows ${describeLabels(hard)}; in use ${describeLabels(used)}`];
   const words = [
     ...(typeof phase === 'string' ? [phase] : []),
-    ...conditionsOf(object).map(({ type, status }) => `${type}=${status}`),
+    ...conditionsOf(object).map(({ type, status }) => (status ? `${type}=${status}` : type)),
   ];
   return words.length > 0 ? [`Status: ${listSome(words, 6)}`] : [];
 }
