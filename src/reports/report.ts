@@ -18,6 +18,7 @@ export const DIGEST = 'digest:';
 
 const HOUR_MS = 3_600_000;
 const MAX_MOMENTS = 40;
+const MAX_ONSETS = 100;
 const REPORTS_LOCK = 7_260_401;
 
 export type NewReport = Omit<typeof reports.$inferInsert, 'id' | 'conversationId'>;
@@ -75,11 +76,12 @@ export class Ledger {
   async open(settings: Settings, fields: NewReport, summary?: string): Promise<Report> {
     const conversationId = newId('conv');
     await this.tx.insert(conversations).values({ id: conversationId, channel: fields.channel, listensTo: '*' });
-    const timeline = [{ at: new Date().toISOString(), text: `Opened: ${fields.title}` }];
+    const at = new Date().toISOString();
+    const timeline = [{ at, text: `Opened: ${fields.title}` }];
     const place = fields.cardAt ? {} : await this.place(settings, fields, summary);
     const [opened] = (await this.tx
       .insert(reports)
-      .values({ id: newId('rep'), conversationId, timeline, dueAt: new Date(), ...fields, ...place })
+      .values({ id: newId('rep'), conversationId, timeline, onsets: [at], dueAt: new Date(), ...fields, ...place })
       .returning()) as [Report];
     return this.changed(opened, true);
   }
@@ -95,7 +97,8 @@ export class Ledger {
   /** A problem that has returned is news, which an edited card would not bring to anyone. */
   async reopen(settings: Settings, report: Report, change: Partial<Report>, summary?: string): Promise<Report> {
     const place = report.cardAt ? { digest: summary } : await this.place(settings, { ...report, ...change }, summary);
-    const reopened = await this.revive(report, { ...change, ...place }, 'Reopened: the problem is back');
+    const onsets = [...report.onsets, new Date().toISOString()].slice(-MAX_ONSETS);
+    const reopened = await this.revive(report, { ...change, ...place, onsets }, 'Reopened: the problem is back');
     if (report.cardAt && !summary) {
       const fix = reopened.finding?.fix ? `Fix: ${reopened.finding.fix.summary}` : 'No fix is known yet.';
       const text = `Back on ${reopened.cluster} · ${clip(describeReport(reopened), 180)} · ${fix}`;

@@ -25,14 +25,13 @@ type Point = Weakness & { faults?: string[] };
 /** Objects whose reports opened again and again. What was ignored does not count. */
 export async function recurringFaults(db: Database): Promise<Point[]> {
   const since = new Date(Date.now() - MEMORY_DAYS * 86_400_000);
-  const { subject, subjects, channel, reason, timeline } = reports;
+  const { subject, subjects, channel, reason, onsets } = reports;
   const rows = await db
-    .select({ subject, subjects, channel, reason, timeline })
+    .select({ subject, subjects, channel, reason, onsets })
     .from(reports)
     .where(and(isNotNull(subject), gt(reports.openedAt, since), ne(reports.state, 'ignored')));
   const openings = (some: typeof rows): number =>
-    some.flatMap((row) => row.timeline).filter(({ at, text }) => /^(Re)?opened:/i.test(text) && new Date(at) > since)
-      .length;
+    some.flatMap((row) => row.onsets).filter((at) => new Date(at) > since).length;
 
   return [...groupBy(rows, (row) => row.subject).values()].flatMap((same): Point | [] => {
     // One fault is reported once in each channel that watches it.

@@ -76,6 +76,8 @@ export const reports = pgTable(
     state: text().$type<'open' | 'solved' | 'ignored'>().notNull().default('open'),
     /** When it last opened. Earlier runs and proposals are history. */
     openedAt: instant('opened_at').notNull().defaultNow(),
+    /** ISO times at which the problem began or came back, the latest last. A replay is not one. */
+    onsets: text().array().notNull().default([]),
     closedAt: instant('closed_at'),
     closedBy: text('closed_by'),
     snoozedUntil: instant('snoozed_until'),

@@ -1,0 +1,1 @@
+ALTER TABLE "reports" ADD COLUMN "onsets" text[] DEFAULT '{}' NOT NULL;
