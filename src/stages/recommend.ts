@@ -12,8 +12,6 @@ import { touch } from '../store/outbox.ts';
 import { type Recommendation, recommendations } from '../store/schema.ts';
 import { pointKey, pointsAt, rank, recurringFaults } from './review.ts';
 
-/** A notice with this start to its id is a digest; the channel and the time follow. */
-export const RECOMMENDATIONS = 'recommendations:';
 export const DIGEST_ITEMS = 8;
 
 const WEEKLY = { id: 'weekly', cron: '0 9 * * 1', timeZone: 'UTC' };
@@ -49,7 +47,7 @@ async function settle(core: Core, channel: string, ranked: Recommendation[], unc
       .insert(recommendations)
       .values({ channel, ...set })
       .onConflictDoUpdate({ target: recommendations.channel, set });
-    if (news.length > 0) await touch(core, tx, 'notice', `${RECOMMENDATIONS}${channel}:${Number(now)}`);
+    if (news.length > 0) await touch(core, tx, 'recommendations', `${channel}:${Number(now)}`);
   });
 }
 

@@ -4,7 +4,7 @@ import { didYouMean } from '../../domain/suggest.ts';
 import { clip } from '../../domain/text.ts';
 import { readHealth } from '../../stages/health.ts';
 import { STAGES, type Stage, stageNamed } from '../../stages/names.ts';
-import { RECOMMENDATIONS, recommendNow } from '../../stages/recommend.ts';
+import { recommendNow } from '../../stages/recommend.ts';
 import { actions, button, type Message, modal, present, section } from '../blocks/layout.ts';
 import { jsonSize, LIMITS } from '../blocks/limits.ts';
 import { plainTyped } from '../blocks/text.ts';
@@ -63,7 +63,6 @@ function healthCommand({ core, web }: Slack): Command {
   };
 }
 
-/** Comes after the renderers: a digest is a notice with blocks of its own. */
 export function registerHealth(slack: Slack): void {
   const { core, renderers } = slack;
   addTab(slack, TAB);
@@ -79,9 +78,5 @@ export function registerHealth(slack: Slack): void {
     await tell({ text, blocks: [section(text)] });
   });
 
-  const { notice } = renderers;
-  renderers.notice = async (id, sender): Promise<void> =>
-    id.startsWith(RECOMMENDATIONS)
-      ? renderDigest(slack, id.slice(RECOMMENDATIONS.length), sender)
-      : notice?.(id, sender);
+  renderers.recommendations = (id, sender): Promise<void> => renderDigest(slack, id, sender);
 }

@@ -2,7 +2,7 @@ import { sql } from 'drizzle-orm';
 import { bigserial, index, integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core';
 import { instant } from './columns.ts';
 
-export type ViewKind = 'run' | 'batch' | 'notice' | 'report';
+export type ViewKind = 'run' | 'batch' | 'notice' | 'report' | 'recommendations';
 
 /** What Slack sent, stored before it is acknowledged. */
 export const inbox = pgTable(
