@@ -35,16 +35,17 @@ interface Options {
   reach?: Reach;
   helm?: string;
   repositories?: Record<string, string>;
+  install?: Map<string, object>;
 }
 
 /** Drives tools through their contract, as the gate and the approvals do. */
-export function driver({ reach = WHOLE_CLUSTER, helm, repositories = {} }: Options = {}) {
+export function driver({ reach = WHOLE_CLUSTER, helm, repositories = {}, install = new Map() }: Options = {}) {
   const chartRepository = new Map(Object.entries(repositories).map(([name, url]) => [name, { url }]));
   const context = {
     cluster: clusters.get(clusters.current).view(reach),
     signal: new AbortController().signal,
     env: { KUBECONFIG: kubeconfigPath(), PATH: helm ? dirname(helm) : import.meta.dirname },
-    settings: async () => ({ chartRepository }),
+    settings: async () => ({ chartRepository, install }),
   } as unknown as ToolContext;
 
   async function previewed({ writer }: WriteTool, request: unknown) {

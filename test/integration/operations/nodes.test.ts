@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, it } from 'vitest';
-import type { Settings } from '../../../src/domain/settings.ts';
+import { INSTALL, type Settings } from '../../../src/domain/settings.ts';
 import { HEALTHY_NODE_CONDITIONS, nodeObject } from '../../../src/sandbox/cluster/nodes/index.ts';
 import { Kubelet } from '../../../src/sandbox/cluster/nodes/kubelet.ts';
 import { api, apply, freshNamespace, sandbox, writesBy } from '../../support/cluster.ts';
@@ -96,6 +96,17 @@ describe.concurrent('nodes', () => {
     expect(await shown.outcome(settled.receipt).reaches('not_recovered')).toContain('cut off');
     await run('cordon_node', { name, uncordon: true });
     await applied.reaches('reverted');
+  });
+
+  it('evicts no more once writes are paused', async () => {
+    const { namespace, name, placed } = await pool();
+    await healthy(namespace, 'web', { replicas: 2, pod: placed });
+    await budget(namespace, 1, 1);
+    const install = new Map();
+    const draining = (await driver({ install }).propose('drain_node', { name, waitSeconds: 900 })).apply();
+    await eventually(async () => expect(await podsOn(name)).toHaveLength(1));
+    install.set(INSTALL, { paused: true });
+    expect(await (await draining).reaches('not_recovered')).toMatch(/1 of 2 pods evicted.*every write was paused/);
   });
 
   it('takes a replaced pod as shown, and never evicts a newcomer', async () => {

@@ -3,6 +3,7 @@ import { ApiError, type ClusterView } from '../../../cluster/contract.ts';
 import { POD } from '../../../cluster/kinds.ts';
 import { hasStatus } from '../../../cluster/resources.ts';
 import { describeError } from '../../../domain/errors.ts';
+import { installSettings } from '../../../domain/settings.ts';
 import type { ToolContext } from '../../contract.ts';
 import { inParallel } from '../write/parallel.ts';
 import type { Resident } from './residents.ts';
@@ -25,14 +26,19 @@ export async function evict(cluster: ClusterView, { metadata }: Resident, dryRun
   await cluster.write({ type: POD, namespace, name, subresource: 'eviction', verb: 'create', body }, { dryRun });
 }
 
-/** Evicts the pods, asking again for as long as a budget says "not now" and time is left. */
-export async function evictAll(pods: Resident[], waitMs: number, { cluster, signal }: ToolContext): Promise<Holdouts> {
+/** Evicts the pods, asking again for as long as a budget says "not now" and time is left. A pause ends it. */
+export async function evictAll(pods: Resident[], waitMs: number, context: ToolContext): Promise<Holdouts> {
+  const { cluster, signal, settings } = context;
   const deadline = Date.now() + waitMs;
   const holdouts: Holdouts = {};
   const needsAnotherTry = async (pod: Resident): Promise<boolean> => {
     const { uid = '' } = pod.metadata;
     delete holdouts[uid];
     try {
+      if (installSettings(await settings()).paused) {
+        holdouts[uid] = 'every write was paused';
+        return false;
+      }
       await evict(cluster, pod, false);
       return false;
     } catch (error) {
