@@ -21,5 +21,7 @@ export class Refusal extends Error {
 export function describeError(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   const cause = error.cause === undefined ? '' : describeError(error.cause);
+  // The message of a failed query quotes the statement with every value in it.
+  if ('query' in error && 'params' in error) return `A database query failed: ${cause}`;
   return error.message.includes(cause) ? error.message : `${error.message}: ${cause}`;
 }

@@ -37,6 +37,9 @@ const AFTER_A_PREFIX = [
   /(\b(?:mysql\w{0,10}|mariadb) (?:[^\n]{0,200}? )?-p|\bredis-cli (?:[^\n]{0,200}? )?-a )(?!\$)[^\s"']+/g,
 ];
 
+/** A failed database query quotes its values, up to the stack trace. */
+const QUERY_VALUES = /(?<=\nparams: )[\s\S]*?(?=\n {4}at |$)/g;
+
 const NAME_AND_SEPARATOR =
   /(?<![\w.-])(?:([\w.-]{2,120})(?:\\{0,7}["'])?[ \t]{0,20}(=>|:=|=|:)[ \t]{0,40}|(--[\w-]{2,60})(?: {1,4}(?!-)|\\?",\s{0,40}(?=\\?"[^-])))/g;
 /** An environment variable as YAML, JSON or Go prints it, up to its value. */
@@ -109,9 +112,10 @@ function maskNamedValues(text: string, names: RegExp): string {
 
 /** Masks what is a credential by its shape, or by the name in front of it. */
 export function maskCredentials(text: string): string {
+  const unquoted = text.includes('Failed query: ') ? text.replace(QUERY_VALUES, MASK) : text;
   const shapesMasked = AFTER_A_PREFIX.reduce(
     (result, pattern) => result.replace(pattern, `$1${MASK}`),
-    text.replace(PRIVATE_KEY, MASK).replace(TOKEN_SHAPES, MASK),
+    unquoted.replace(PRIVATE_KEY, MASK).replace(TOKEN_SHAPES, MASK),
   );
   return maskNamedValues(maskNamedValues(shapesMasked, VARIABLE), NAME_AND_SEPARATOR);
 }

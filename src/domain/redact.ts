@@ -100,6 +100,7 @@ function redactField(record: Record<string, unknown>, key: string): unknown {
   if ((key === 'data' || key === 'stringData') && record.kind === 'Secret') return maskValues(value);
   if (key === 'value' && typeof record.name === 'string') return redactNamed(record.name, value);
   if (key === 'value' && typeof record.path === 'string') return redactNamed(record.path, value);
+  if (key === 'params' && Array.isArray(value) && typeof record.query === 'string') return MASK;
   if (key === 'items' && record.kind === 'SecretList' && Array.isArray(value)) {
     return value.map((item) => redactJson({ ...item, kind: 'Secret' }));
   }

@@ -1,7 +1,10 @@
+import { DrizzleQueryError } from 'drizzle-orm';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { describeError } from '../../src/domain/errors.ts';
 import { createLogger } from '../../src/domain/log.ts';
 import { MASK, redact, redactJson, redactObject, registerPatterns, registerSecrets } from '../../src/domain/redact.ts';
+import { StreamRedactor } from '../../src/domain/redact-stream.ts';
 
 const runs = { seed: 7, numRuns: 400 };
 const DUMMY = 'Dummy9Marker7Value';
@@ -104,6 +107,32 @@ describe('redact', () => {
       }),
       runs,
     );
+  });
+
+  it('masks a stream as it does the whole, wherever it is cut', () => {
+    const key = `-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4\n\n${DUMMY}\n-----END RSA PRIVATE KEY-----`;
+    const text = `It uses postgres://app:${DUMMY}@db/shop now.\n\nThe key:\n\n${key}\n\n密码 password: ${DUMMY}\nand xoxb-${DUMMY}`;
+    fc.assert(
+      fc.property(fc.array(fc.nat(text.length), { maxLength: 80, size: 'max' }), (places) => {
+        const cuts = [0, ...places.sort((a, b) => a - b)];
+        const stream = new StreamRedactor();
+        const shown = cuts.map((from, index) => stream.add(text.slice(from, cuts[index + 1]))).join('') + stream.end();
+        expect(shown).not.toMatch(/Dummy|Marker|Value/);
+        expect(shown).toMatch(/^It uses postgres:\/\/app:\[redacted]@db\/shop now.\n\nThe key:.*\nand \[redacted]$/s);
+      }),
+      { ...runs, numRuns: 100 },
+    );
+  });
+
+  it('keeps the values of a failed query out of errors and logs', () => {
+    const error = new DrizzleQueryError('insert into inbox values ($1)', [`a\n${DUMMY}`], new Error('disk is full'));
+    const wrapped = new Error('Could not store it', { cause: error });
+    expect(describeError(wrapped)).toBe('Could not store it: A database query failed: disk is full');
+    const lines: string[] = [];
+    const log = createLogger('info', { write: (line) => void lines.push(line) });
+    for (const err of [error, wrapped]) log.error({ err }, 'Failed');
+    expect(lines).toEqual(Array(2).fill(expect.stringMatching(/insert into inbox.*disk is full/)));
+    expect(lines.join()).not.toContain(DUMMY);
   });
 
   it('leaves log lines valid JSON', () => {
