@@ -6,21 +6,20 @@ import { Refusal } from '../domain/errors.ts';
 import { coversNamespaces, type Reach } from '../domain/reach.ts';
 import type { Settings } from '../domain/settings.ts';
 import type { Cleared } from '../gate/gate.ts';
-import { namespacesTouched } from '../gate/policy.ts';
+import { extentOf } from '../gate/policy.ts';
 import type { Database } from '../store/contract.ts';
 import { type Decision, decisions, type Proposal } from '../store/schema.ts';
 import type { ToolContext } from '../tools/contract.ts';
 
 /** An approver for every namespace that the change touches. */
-export function mayDecide(access: Access, { namespace, preview }: Proposal): boolean {
-  return coversNamespaces(access.approve, namespace ? namespacesTouched(preview) : '*');
+export function mayDecide(access: Access, { preview }: Proposal): boolean {
+  return coversNamespaces(access.approve, extentOf(preview));
 }
 
 export function requireApprover(access: Access, proposal: Proposal): void {
   if (mayDecide(access, proposal)) return;
-  const where = proposal.namespace
-    ? `namespace ${namespacesTouched(proposal.preview).join(' and ')}`
-    : 'the whole cluster';
+  const extent = extentOf(proposal.preview);
+  const where = extent === '*' ? 'the whole cluster' : `namespace ${extent.join(' and ')}`;
   throw new NeedsAdmin(`Only an approver for ${where} can decide this, so nothing was changed.`);
 }
 

@@ -1,11 +1,12 @@
-import { and, count, countDistinct, desc, eq, inArray, type SQL } from 'drizzle-orm';
+import { and, count, countDistinct, desc, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import type { AnyPgColumn } from 'drizzle-orm/pg-core';
 import { type Access, NeedsAdmin, requireRole } from '../access/roles.ts';
 import { loadSettings } from '../access/settings.ts';
 import type { Core } from '../agents/core.ts';
 import type { Page, PageQuery } from '../domain/page.ts';
-import { includesNamespace, intersectNamespaces, type Namespaces } from '../domain/reach.ts';
+import { coversNamespaces, intersectNamespaces, type Namespaces } from '../domain/reach.ts';
 import { namespacesOf } from '../domain/settings.ts';
+import { extentOf } from '../gate/policy.ts';
 import type { Database } from '../store/contract.ts';
 import { type Decision, decisions, type Proposal, proposals, runs } from '../store/schema.ts';
 import { hasStatus, type PlacedRun, proposalsOf, requireProposal, requireRun } from './proposal.ts';
@@ -25,11 +26,18 @@ export function inNamespaces(column: AnyPgColumn, namespaces: Namespaces): SQL |
   return namespaces === '*' ? undefined : inArray(column, namespaces);
 }
 
+/** The proposals whose whole extent lies in these namespaces. */
+export function within(namespaces: Namespaces): SQL | undefined {
+  if (namespaces === '*') return undefined;
+  const others = sql`coalesce(${proposals.preview}::jsonb->'namespaces', '[]')`;
+  return and(
+    inNamespaces(proposals.namespace, namespaces),
+    sql`${others} <@ ${JSON.stringify(namespaces)}::text::jsonb`,
+  );
+}
+
 export async function loadBatch(db: Database, runId: string, view: Namespaces = '*'): Promise<Batch> {
-  const [run, rows] = await Promise.all([
-    requireRun(db, runId),
-    proposalsOf(db, runId, inNamespaces(proposals.namespace, view)),
-  ]);
+  const [run, rows] = await Promise.all([requireRun(db, runId), proposalsOf(db, runId, within(view))]);
   const ids = rows.map(({ id }) => id);
   const given = await db.select().from(decisions).where(inArray(decisions.proposalId, ids)).orderBy(decisions.at);
   return {
@@ -42,8 +50,8 @@ export async function loadBatch(db: Database, runId: string, view: Namespaces = 
 }
 
 export async function getProposal(core: Core, access: Access, id: string): Promise<DecidedProposal> {
-  const { runId, namespace } = await requireProposal(core.db, id);
-  if (!includesNamespace(access.view, namespace))
+  const { runId, preview } = await requireProposal(core.db, id);
+  if (!coversNamespaces(access.view, extentOf(preview)))
     throw new NeedsAdmin('You need a role that covers this change to see it.');
   const batch = await loadBatch(core.db, runId);
   return batch.proposals.find((proposal) => proposal.id === id) as DecidedProposal;
@@ -55,7 +63,7 @@ export async function listWaiting(core: Core, access: Access, query: PageQuery):
   const view = intersectNamespaces(access.view, namespacesOf(await loadSettings(core.db), query));
   const waiting = and(
     hasStatus('pending'),
-    inNamespaces(proposals.namespace, view),
+    within(view),
     query.cluster ? eq(proposals.cluster, query.cluster) : undefined,
   );
   const [[counted], page] = await Promise.all([
@@ -80,7 +88,7 @@ export async function countWaitingByAgent(core: Core, access: Access): Promise<M
     .select({ agent: runs.agent, waiting: count() })
     .from(proposals)
     .innerJoin(runs, eq(runs.id, proposals.runId))
-    .where(and(hasStatus('pending'), inNamespaces(proposals.namespace, access.view)))
+    .where(and(hasStatus('pending'), within(access.view)))
     .groupBy(runs.agent);
   return new Map(rows.map(({ agent, waiting }) => [agent, waiting]));
 }

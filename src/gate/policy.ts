@@ -4,6 +4,7 @@ import { Refusal } from '../domain/errors.ts';
 import type { Policy } from '../domain/policy.ts';
 import { intersectNamespaces, type Namespaces } from '../domain/reach.ts';
 import { installSettings, namespacesOf, type Settings } from '../domain/settings.ts';
+import { CLUSTER_WIDE } from '../tools/contract.ts';
 
 export interface WriteRules {
   approvers: 1 | 2;
@@ -22,15 +23,20 @@ export function policiesOn(settings: Settings, cluster: string, namespaces: Name
 }
 
 /** The namespaces that a change is known to touch. */
-export function namespacesTouched({ target, namespaces = [] }: Preview): string[] {
+function namespacesTouched({ target, namespaces = [] }: Preview): string[] {
   const own = target.kind === 'Namespace' ? target.name : target.namespace;
   return [...new Set([...(own ? [own] : []), ...namespaces])];
 }
 
-/** A change that belongs to no namespace can affect them all. */
+/** What a role must cover to see or decide a change. One that belongs to no namespace, even in part, can affect them all. */
+export function extentOf(preview: Preview): Namespaces {
+  const touched = namespacesTouched(preview);
+  return preview.target.namespace && !touched.includes(CLUSTER_WIDE) ? touched : '*';
+}
+
 function policiesFor(settings: Settings, preview: Preview): Policy[] {
-  const { cluster, kind, namespace } = preview.target;
-  return policiesOn(settings, cluster, namespace || kind === 'Namespace' ? namespacesTouched(preview) : '*');
+  const { cluster, kind } = preview.target;
+  return policiesOn(settings, cluster, kind === 'Namespace' ? namespacesTouched(preview) : extentOf(preview));
 }
 
 export function writeRules(settings: Settings, preview: Preview): WriteRules {

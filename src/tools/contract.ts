@@ -64,6 +64,9 @@ export interface WriteTool<Input = unknown, Request = unknown> extends ToolBase<
 
 export type Tool = ReadTool | WriteTool;
 
+/** Among a preview's `namespaces`, it stands for objects that belong to none. */
+export const CLUSTER_WIDE = '*';
+
 export interface Previewed<Basis = unknown> {
   preview: Preview;
   /** Equal for two previews exactly when both would make the same unmasked change to the same object. */

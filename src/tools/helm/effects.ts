@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Address, ClusterView } from '../../cluster/contract.ts';
-import type { Danger } from '../../domain/change.ts';
 import { Refusal } from '../../domain/errors.ts';
 import type { KubeObject } from '../../domain/kube.ts';
 import { deletionStakes } from '../kubernetes/write/casualties.ts';
-import { editStakes, isIrreplaceable, type Stakes } from '../kubernetes/write/danger.ts';
+import { editStakes, gravest, isIrreplaceable, type Stakes } from '../kubernetes/write/danger.ts';
 import { essenceOf } from '../kubernetes/write/essence.ts';
 import {
   applyChanges,
@@ -36,11 +35,6 @@ export interface Effect extends Pick<Placed, 'address' | 'events'> {
 
 const DRY = { dryRun: true };
 const NO_STAKES: Stakes = { danger: 'none', casualties: [], identity: [] };
-const DANGERS: Danger[] = ['type_name', 'confirm', 'none'];
-
-export function gravest(dangers: Danger[]): Danger {
-  return DANGERS.find((danger) => dangers.includes(danger)) ?? 'none';
-}
 
 /** One for each object of either manifest, changed or not. */
 export function effectsOf(

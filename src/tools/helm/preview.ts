@@ -1,16 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ClusterView } from '../../cluster/contract.ts';
 import { Refusal } from '../../domain/errors.ts';
-import type { Previewed } from '../contract.ts';
+import { CLUSTER_WIDE, type Previewed } from '../contract.ts';
 import { adviceFor } from '../kubernetes/gitops/advice.ts';
+import { gravest, type Stakes } from '../kubernetes/write/danger.ts';
 import { describePath, diffFields } from '../kubernetes/write/fields.ts';
 import { sourceOf } from '../kubernetes/write/managers.ts';
 import { maskStates, scrub } from '../kubernetes/write/mask.ts';
 import { inParallel } from '../kubernetes/write/parallel.ts';
+import { powerStakes } from '../kubernetes/write/powers.ts';
 import { asNotes, digestOf, isPrivileged } from '../kubernetes/write/preview.ts';
 import { briefEdit, shorten, unifiedDiff } from '../kubernetes/write/render.ts';
 import { builtInKind, describeAddress } from '../kubernetes/write/request.ts';
-import { type Effect, effectsOf, gravest } from './effects.ts';
+import { type Effect, effectsOf } from './effects.ts';
 import { type Placed, parseManifest, place } from './manifest.ts';
 import { hiddenValues } from './mask.ts';
 import type { Helm } from './program.ts';
@@ -49,7 +51,7 @@ export async function preview(helm: Helm, request: HelmRequest): Promise<Preview
   ];
   const shown = changed.map((effect) => show(effect, from?.revision));
   const brief = [...heading.map((line) => `  ${line}`), ...shown.flatMap(({ lines }) => lines)];
-  const stakes = effects.map((effect) => effect.stakes);
+  const stakes = [...effects.map((effect) => effect.stakes), ...powersGained(effects)];
   const danger = gravest([...stakes.map((each) => each.danger), action === 'uninstall' ? 'confirm' : 'none']);
   const owned = effects.find(({ live }) => live && ['Flux', 'Argo CD'].includes(sourceOf(live)?.tool ?? ''))?.live;
   const advice = owned && (await adviceFor(cluster, owned));
@@ -121,12 +123,28 @@ function show({ address, events, runs, before, after }: Effect, revision?: numbe
   };
 }
 
+function powersGained(effects: Effect[]): Stakes[] {
+  const accounts = effects.flatMap(({ address, after, events }) =>
+    after && !events && builtInKind(address) === 'ServiceAccount' ? [address] : [],
+  );
+  return effects
+    .filter(({ events, runs }) => !events || runs)
+    .map(({ address, before, after }) => {
+      const own = accounts.filter(({ namespace }) => namespace === address.namespace).map(({ name }) => name);
+      const stakes = powerStakes(before, after, own);
+      return { ...stakes, casualties: stakes.casualties.map((line) => `${describeAddress(address)}: ${line}`) };
+    });
+}
+
 function isWatched({ address, events, before, after }: Effect, uninstalls: boolean): boolean {
   if (events) return false;
   return uninstalls ? !!before : !!after && WORKLOADS.includes(builtInKind(address));
 }
 
 function namespacesOf(objects: Placed[]): string[] {
-  const names = objects.map(({ address }) => (builtInKind(address) === 'Namespace' ? address.name : address.namespace));
-  return [...new Set(names)].filter((name) => name !== undefined).sort();
+  const names = objects.flatMap(({ address }) => [
+    address.namespace ?? CLUSTER_WIDE,
+    ...(builtInKind(address) === 'Namespace' ? [address.name] : []),
+  ]);
+  return [...new Set(names)].sort();
 }

@@ -46,6 +46,19 @@ export const shopChart = (edition: string) => ({
     object('ConfigMap', 'elsewhere', '', 'namespace: {{ .Values.elsewhere }}'),
   ),
   'templates/role.yaml': when('role', object('Role', 'reader', 'rules: []', '', 'rbac.authorization.k8s.io/v1')),
+  'templates/priority.yaml': when(
+    'priority',
+    object('PriorityClass', '{{ .Release.Namespace }}', 'value: 1', '', 'scheduling.k8s.io/v1'),
+  ),
+  'templates/host-hook.yaml': when(
+    'hostHook',
+    object(
+      'Pod',
+      'tune',
+      `spec: {hostNetwork: true, containers: [{name: app, image: "${IMAGES.web}", securityContext: null}]}`,
+      'annotations: {helm.sh/hook: pre-install}',
+    ),
+  ),
   'templates/claim.yaml': when(
     'claim',
     object(

@@ -1,12 +1,16 @@
 import { dirname } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
+import { changeSetting } from '../../../src/agents/administer.ts';
+import { mayDecide } from '../../../src/approvals/authorisation.ts';
+import { getProposal, listWaiting } from '../../../src/approvals/batches.ts';
 import { Refusal } from '../../../src/domain/errors.ts';
 import type { Reach } from '../../../src/domain/reach.ts';
-import type { Settings } from '../../../src/domain/settings.ts';
+import { INSTALL, type Settings } from '../../../src/domain/settings.ts';
+import { USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { PreconditionFailed } from '../../../src/tools/contract.ts';
 import { helmTools } from '../../../src/tools/helm/index.ts';
 import { api, apply, freshNamespace, getObject, writesBy } from '../../support/cluster.ts';
-import { configMap, IMAGES } from '../../support/workloads.ts';
+import { configMap, IMAGES, manifest } from '../../support/workloads.ts';
 import { gadgetChart, shopChart, startChartRepository } from './charts.ts';
 import { driver, startOperator } from './harness.ts';
 
@@ -63,6 +67,37 @@ describe.concurrent('Helm', () => {
     await approve(rollback);
     await until(rollback.id, { outcome: 'recovered' });
     expect(await dataOf(namespace)).toEqual({ greeting: 'welcome', edition: 'first' });
+  });
+
+  it('leaves a release with cluster-scoped objects to roles for the whole cluster, and to RBAC', async ({
+    onTestFinished,
+  }) => {
+    const { app, ask, approve, until, listRepository } = await startOperator({ PATH: dirname(repository.program) });
+    onTestFinished(() => app.stop());
+    await listRepository('main', repository.url);
+    await changeSetting(app.core, app.admin, 'install', INSTALL, () => ({ privilegedWrites: true }));
+    const release = await fresh();
+    const { namespace } = release;
+    const install = await ask('helm_install', { ...release, chart: 'shop', values: { priority: true } });
+
+    const local = { ...app.admin, admin: false, view: [namespace], approve: [namespace] };
+    expect(mayDecide(local, install)).toBe(false);
+    await expect(getProposal(app.core, local, install.id)).rejects.toThrow('a role that covers this change');
+    expect((await listWaiting(app.core, local, { limit: 5 })).total).toBe(0);
+
+    await changeSetting(app.core, app.admin, 'policy', 'own', () => ({ impersonate: true }));
+    await changeSetting(app.core, app.admin, 'identity', USERS.approver, () => ({ user: 'on-call', groups: ['sre'] }));
+    const rbac = 'rbac.authorization.k8s.io';
+    await apply(
+      namespace,
+      manifest(`${rbac}/v1`, 'RoleBinding', 'sre', {
+        roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: 'cluster-admin' },
+        subjects: [{ apiGroup: rbac, kind: 'Group', name: 'sre' }],
+      }),
+    );
+    await approve(install);
+    expect((await until(install.id, { status: 'failed' })).detail).toMatch(/User "on-call" cannot .*priorityclasses/);
+    expect(await writesBy(namespace)).toEqual([]);
   });
 
   it('applies the random values and the archive that were shown, hooks included', async () => {
@@ -179,13 +214,18 @@ describe.concurrent('Helm', () => {
 
   it('keeps everything rendered in scope, and says what is privileged or elsewhere', async () => {
     const [release, elsewhere] = await Promise.all([fresh(), freshNamespace()]);
-    const input = { ...release, chart: 'shop', values: { elsewhere, role: true } };
+    const input = { ...release, chart: 'shop', values: { elsewhere, role: true, hostHook: true } };
     const confined = within({ namespaces: [release.namespace] });
     await expect(confined.propose('helm_install', input)).rejects.toThrow(
       `ConfigMap ${elsewhere}/elsewhere, which is outside`,
     );
     await expect(confined.read('helm_read', { show: 'list', namespace: elsewhere })).rejects.toThrow('outside');
-    expect((await propose('helm_install', input)).preview).toMatchObject({ privileged: true, namespaces: [elsewhere] });
+    expect((await propose('helm_install', input)).preview).toMatchObject({
+      privileged: true,
+      namespaces: [elsewhere],
+      danger: 'confirm',
+      casualties: [`Pod ${release.namespace}/tune: Its pods' isolation from the node (Host Namespaces)`],
+    });
   });
 
   it('reads releases with their secrets masked, and as the impersonated user', async () => {

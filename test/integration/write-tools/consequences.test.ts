@@ -188,6 +188,28 @@ describe.concurrent('danger', () => {
     expect((await run('scale_workload', { ...web(namespace, 'sts'), replicas: 1 })).undo).toBeUndefined();
   });
 
+  it('has a person confirm pods that gain their node or another identity', async () => {
+    const namespace = await freshNamespace();
+    await apply(namespace, deployment('web', { replicas: 0 }));
+    const edit = (spec: object) =>
+      propose('patch_resource', { ...web(namespace), patch: { spec: { template: { spec } } } });
+    const containers = [{ name: 'app', image: IMAGES.web, securityContext: { capabilities: { add: ['SYS_ADMIN'] } } }];
+    const volumes = [{ name: 'root', hostPath: { path: '/' } }];
+    const spec = { template: { spec: { containers, volumes, restartPolicy: 'Never' } } };
+    const previews = await Promise.all([
+      propose('create_resource', { manifest: inNamespace(namespace, manifest('batch/v1', 'Job', 'debug', { spec })) }),
+      edit({ hostPID: true }),
+      edit({ serviceAccountName: 'deployer' }),
+      edit({ terminationGracePeriodSeconds: 5 }),
+    ]);
+    expect(previews.map(({ preview }) => [preview.danger, ...preview.casualties])).toEqual([
+      ['confirm', "Its pods' isolation from the node (HostPath Volumes, Capabilities, host path /)"],
+      ['confirm', "Its pods' isolation from the node (Host Namespaces)"],
+      ['confirm', 'Its pods get every right of ServiceAccount deployer'],
+      ['none'],
+    ]);
+  });
+
   it('marks RBAC objects and service account tokens as privileged', async () => {
     const namespace = await freshNamespace();
     const token = { ...manifest('v1', 'Secret', 'token'), type: 'kubernetes.io/service-account-token' };

@@ -14,6 +14,20 @@ export interface Stakes {
   identity: string[];
 }
 
+const DANGERS: Danger[] = ['type_name', 'confirm', 'none'];
+
+export function gravest(dangers: Danger[]): Danger {
+  return DANGERS.find((danger) => dangers.includes(danger)) ?? 'none';
+}
+
+export function uniteStakes(...all: Stakes[]): Stakes {
+  return {
+    danger: gravest(all.map(({ danger }) => danger)),
+    casualties: all.flatMap(({ casualties }) => casualties),
+    identity: all.flatMap(({ identity }) => identity),
+  };
+}
+
 const IRREPLACEABLE = ['Namespace', 'PersistentVolume', 'PersistentVolumeClaim', 'CustomResourceDefinition'];
 
 export function isIrreplaceable(address: Address): boolean {

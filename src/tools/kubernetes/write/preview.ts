@@ -8,10 +8,11 @@ import type { Previewed, ToolContext } from '../../contract.ts';
 import { adviceFor } from '../gitops/advice.ts';
 import { COMMIT_NOTE, commitFor } from '../gitops/commit.ts';
 import { deletionStakes } from './casualties.ts';
-import { editStakes, type Stakes } from './danger.ts';
+import { editStakes, type Stakes, uniteStakes } from './danger.ts';
 import { dryRun, fieldsTakenOver } from './dry-run.ts';
 import { diffFields, type FieldChange, field } from './fields.ts';
 import { maskStates } from './mask.ts';
+import { powerStakes } from './powers.ts';
 import { briefCreation, briefEdit, hunksOf, unifiedDiff } from './render.ts';
 import { type Basis, builtInKind, type ChangeRequest, describeAddress } from './request.ts';
 import { warningsFor } from './warnings.ts';
@@ -29,13 +30,14 @@ export async function preview(request: ChangeRequest, { cluster }: ToolContext):
   if (changes.length === 0) throw new Refusal('invalid', `This would change nothing: ${name} is already as asked.`);
 
   const restarts = request.verb === 'patch' && request.intent === 'restart';
-  const [stakes, warnings, advice] = await Promise.all([
+  const [losses, warnings, advice] = await Promise.all([
     live && !after
       ? deletionStakes(cluster, address, live)
       : fieldsTakenOver(cluster, request, basis).then((taken) => editStakes(request, run, taken)),
     warningsFor(cluster, address, run),
     live && !restarts ? adviceFor(cluster, live) : undefined,
   ]);
+  const stakes = uniteStakes(losses, powerStakes(before, after));
   const [shownBefore, shownAfter] = maskStates(before, after);
   const brief = (): string[] => {
     if (request.verb === 'create') return briefCreation(maskStates(undefined, request.body)[1]);
