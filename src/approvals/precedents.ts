@@ -1,43 +1,56 @@
-import { and, desc, eq, gt, inArray, isNotNull, ne, or } from 'drizzle-orm';
+import { and, desc, eq, gt, inArray, isNotNull, ne, or, type SQL } from 'drizzle-orm';
 import { type ObjectRef, refKey } from '../domain/kube.ts';
 import type { Cleared } from '../gate/gate.ts';
 import type { Database } from '../store/contract.ts';
-import { type Proposal, proposals, runs } from '../store/schema.ts';
-import { hasStatus } from './proposal.ts';
+import { conversations, type Proposal, proposals, runs } from '../store/schema.ts';
+import { within } from './batches.ts';
+import { hasStatus, type PlacedRun } from './proposal.ts';
 
 const MEMORY_MS = 30 * 86_400_000;
 
-function remembered(targets: ObjectRef[]): ReturnType<typeof and> {
-  return and(inArray(proposals.target, targets.map(refKey)), gt(proposals.expiresAt, new Date(Date.now() - MEMORY_MS)));
-}
-
-/** What came of recent changes to these objects in other conversations, newest first. */
-export async function precedents(db: Database, targets: ObjectRef[], conversationId: string): Promise<Proposal[]> {
-  if (targets.length === 0) return [];
+/** Recent changes to these objects, newest first. What was typed in another private conversation stays there. */
+async function remembered(
+  db: Database,
+  targets: ObjectRef[],
+  run: PlacedRun,
+  only: SQL | undefined,
+  limit: number,
+): Promise<Proposal[]> {
   const rows = await db
-    .select({ proposals })
+    .select({ proposal: proposals, id: conversations.id, isPrivate: conversations.private })
     .from(proposals)
     .innerJoin(runs, eq(runs.id, proposals.runId))
+    .innerJoin(conversations, eq(conversations.id, runs.conversationId))
     .where(
       and(
-        remembered(targets),
-        ne(runs.conversationId, conversationId),
-        or(hasStatus('rejected', 'failed'), isNotNull(proposals.outcome)),
+        inArray(proposals.target, targets.map(refKey)),
+        gt(proposals.expiresAt, new Date(Date.now() - MEMORY_MS)),
+        within(run.namespaces ?? '*'),
+        only,
       ),
     )
     .orderBy(desc(runs.number))
-    .limit(5);
-  return rows.map((row) => row.proposals);
+    .limit(limit);
+  return rows.map(({ proposal, id, isPrivate }) =>
+    isPrivate && id !== run.conversationId && proposal.status === 'rejected' ? { ...proposal, detail: '' } : proposal,
+  );
+}
+
+/** What came of recent changes to these objects in other conversations, newest first. */
+export async function precedents(db: Database, targets: ObjectRef[], run: PlacedRun): Promise<Proposal[]> {
+  if (targets.length === 0) return [];
+  const ended = or(hasStatus('rejected', 'failed'), isNotNull(proposals.outcome));
+  return remembered(db, targets, run, and(ne(runs.conversationId, run.conversationId), ended), 5);
 }
 
 /** The proposal with which this very change was rejected, reverted or undone before, if there is one. */
-export async function turnedDownBefore(db: Database, { preview }: Cleared): Promise<Proposal | undefined> {
-  const earlier = await db
-    .select()
-    .from(proposals)
-    .where(
-      and(remembered([preview.target]), or(hasStatus('rejected'), inArray(proposals.outcome, ['reverted', 'undone']))),
-    );
+export async function turnedDownBefore(
+  db: Database,
+  { preview }: Cleared,
+  run: PlacedRun,
+): Promise<Proposal | undefined> {
+  const unwanted = or(hasStatus('rejected'), inArray(proposals.outcome, ['reverted', 'undone']));
+  const earlier = await remembered(db, [preview.target], run, unwanted, 1000);
   // Two restarts differ only in their time.
   const essence = ({ changes }: Proposal['preview']): string =>
     changes.join('\n').replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, '');

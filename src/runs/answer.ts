@@ -1,8 +1,9 @@
 import { eq, sql } from 'drizzle-orm';
 import { budgetsFor, modelFor } from '../agents/models.ts';
 import { precedents } from '../approvals/precedents.ts';
-import { type RunEnding, totalTokens } from '../domain/events.ts';
+import { type RunEnding, type RunEvent, totalTokens } from '../domain/events.ts';
 import type { Budgets, Model } from '../domain/model.ts';
+import { StreamRedactor } from '../domain/redact-stream.ts';
 import { allowedTools, offeredTools } from '../gate/gate.ts';
 import { offeredServerTools } from '../gate/server-tools.ts';
 import { type Standing, standingOf } from '../gate/standing.ts';
@@ -19,7 +20,7 @@ import { systemPrompt, userPrompt } from './prompt.ts';
 import { addSpend, spentBudget } from './spend.ts';
 import { callTool, type Working } from './tool-calls.ts';
 
-/** Whom rules ask on behalf of an agent that hands questions on. */
+/** Whom rules ask on behalf of an agent that hands questions on. The first speaks for the faults. */
 const USUAL_SPECIALISTS = ['incident-responder', 'nodeops', 'security-auditor', 'cost-optimizer'];
 
 export interface Answer {
@@ -31,7 +32,37 @@ export interface Answer {
 }
 
 async function earlierChanges({ core, run }: Working, { subjects, findings }: Evidence): Promise<string> {
-  return (await precedents(core.db, [...subjects, ...findings], run.conversationId)).map(describeOutcome).join('\n');
+  return (await precedents(core.db, [...subjects, ...findings], run)).map(describeOutcome).join('\n');
+}
+
+/** Masks the model's text as it streams. Call `flush` when a reply has ended. */
+function maskingStream(emit: Working['emit']): { emit: Working['emit']; flush(): void } {
+  const redactor = new StreamRedactor();
+  let last: Extract<RunEvent, { type: 'text' | 'thinking' }> | undefined;
+  const show = (text: string): void => {
+    if (last && text) emit({ ...last, payload: { ...last.payload, text } });
+  };
+  const flush = (): void => show(redactor.end());
+  return {
+    flush,
+    emit(event): void {
+      if (event.type !== last?.type) flush();
+      if (event.type === 'text' || event.type === 'thinking') {
+        last = event;
+        show(redactor.add(event.payload.text));
+      } else emit(event);
+    },
+  };
+}
+
+/** Of the specialists that rules ask, all but the first add only their own analysis, or each would repeat the faults. */
+function forEvidence({ core, askedBy }: Working, standing: Standing): Standing {
+  const { agent } = standing;
+  if (!askedBy?.withoutModel || agent.name === USUAL_SPECIALISTS[0]) return standing;
+  const tools = agent.spec.tools.filter(({ name }) =>
+    core.tools.some((tool) => tool.name === name && tool.access === 'read' && tool.upFront),
+  );
+  return { ...standing, agent: { ...agent, spec: { ...agent.spec, tools } } };
 }
 
 /** The evidence as it is, and a proposal wherever a rule is sure. */
@@ -88,7 +119,8 @@ async function byModel(
   history: History,
   evidence: Evidence,
 ): Promise<Answer> {
-  const { core, run, signal, emit } = working;
+  const { core, run, signal } = working;
+  const { emit, flush } = maskingStream(working.emit);
   const [client, budgets, news, earlier] = await Promise.all([
     connectModel(model, core.env),
     limitsOf(working, budgetsFor(standing.agent, model)),
@@ -109,6 +141,7 @@ async function byModel(
       name !== askAgents.name && core.tools.some((tool) => tool.name === name && tool.access === 'read'),
     execute: ({ id, tool, input }) => callTool(working, id, { tool, input: input as Record<string, unknown> }),
     onUsage(usage): Promise<void> {
+      flush();
       working.used.tokens += totalTokens(usage);
       return addSpend(core, standing.settings, working.askedBy?.run ?? run, model, usage);
     },
@@ -133,7 +166,7 @@ export async function answer(working: Working, lease: Lease): Promise<Answer> {
     pinned: { model: model?.modelId ?? '', system: systemPrompt(agent), tools },
     assertHeld: (db) => lease.assertHeld(db),
   });
-  const evidence = await evidenceFor(working, standing, !unavailable && !history.isEmpty);
+  const evidence = await evidenceFor(working, forEvidence(working, standing), !unavailable && !history.isEmpty);
 
   if (!model || unavailable) {
     const ruled = await byRules(working, standing, evidence, unavailable ?? '');

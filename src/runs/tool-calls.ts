@@ -60,7 +60,7 @@ export async function onTimeline(
 export async function propose({ core, run, draft }: Working, change: Cleared): Promise<string> {
   // A person may ask for a change again; an agent on its own may not.
   const unprompted = run.asker === SYSTEM.id || run.trigger === 'outcome';
-  const before = unprompted && (await turnedDownBefore(core.db, change));
+  const before = unprompted && (await turnedDownBefore(core.db, change, run));
   if (before) throw new Refusal('conflict', `Not offered again unchanged:\n${describeOutcome(before)}`);
 
   const number = await addToDraft(core, run, draft, change);

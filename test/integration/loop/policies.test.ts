@@ -11,7 +11,7 @@ import { apiClient, namedToken } from '../../support/http.ts';
 import { failedRollout, healthy, logging, manifest } from '../../support/workloads.ts';
 
 const app = await startTestApp();
-const { ask, script } = chatWith(app);
+const { ask, script, thread } = chatWith(app);
 const { slack, core } = app;
 const [approver, admin] = [USERS.approver, USERS.admin].map(slack.as);
 const lastTold = (person = approver) => textOf(person.ephemerals().at(-1));
@@ -161,6 +161,18 @@ describe('policies', () => {
         detail: expect.objectContaining({ asker: USERS.approver, diff: expect.stringContaining('+  replicas: 2') }),
       }),
     );
+  });
+
+  it('remembers a rejection in a DM, but not the words typed there', async () => {
+    const namespace = await under({});
+    const aside = thread(await approver.dm(script(...proposing(scale(namespace, 'web', 2))).mark));
+    await approver.click(await aside.card(), 'Reject');
+    await approver.submit({ Reason: 'a private remark' });
+    await aside.card('Rejected');
+    const chat = await ask(`how is ${namespace}/web?`);
+    await chat.answers(1);
+    expect(chat.requests()[0]?.text).toMatch(/Deployment \S+web\. Rejected\./);
+    expect(chat.requests()[0]?.text).not.toContain('private remark');
   });
 
   it("confines a group's role to its workspace", async () => {

@@ -148,6 +148,26 @@ describe.concurrent('on a cluster that holds its kind of problem', () => {
     await untilAnswer('incident-responder', prompt, 'no fault found', /till rolled back/);
   });
 
+  it('the SRE Orchestrator merges what the specialists compute, and their proposals', async () => {
+    const namespace = await freshNamespace();
+    await failedRollout(namespace, 'basket', { pod: { hostPID: true } });
+    const prompt = `Look over ${namespace}`;
+    const answer = await untilAnswer(
+      'sre-orchestrator',
+      prompt,
+      /## incident-responder.*: 1 fault,.*Proposed as change 1: Roll back.*## nodeops/s,
+      /## security-auditor.*Host Namespaces.*basket.*## cost-optimizer/s,
+    );
+    expect(answer.match(/Suggested fix|Not proposed/g)).toEqual(['Suggested fix']);
+    const { events } = await run('sre-orchestrator', prompt);
+    expect(events.flatMap((event) => (event.type === 'proposal' ? event.payload : []))).toMatchObject([
+      { reason: expect.stringMatching(/^incident-responder: /), preview: { target: { namespace, name: 'basket' } } },
+    ]);
+
+    await healthy(namespace, 'basket', { pod: { hostPID: false } });
+    await untilAnswer('sre-orchestrator', prompt, 'no fault found', /^(?!.*(Host Namespaces|Proposed as))/s);
+  });
+
   it('the Security Auditor finds broken controls, bound powers and open ports, until they are mended', async () => {
     const namespace = await freshNamespace();
     const role = (name: string, verbs: string[]) =>
