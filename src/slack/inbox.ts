@@ -54,7 +54,7 @@ export async function receive(slack: Slack, incoming: ReceiverEvent): Promise<vo
   const { channel, user, ts, thread_ts, text, files } = event;
   const thread = `${channel}:${thread_ts ?? ts}`;
   const sealed = core.cipher.seal({ channel, user, ts, thread_ts, text, files } satisfies Heard);
-  const added = await core.db
+  const added = await core.urgentDb
     .insert(inbox)
     .values({ id: `${channel}:${ts}`, thread, sealed })
     .onConflictDoNothing()

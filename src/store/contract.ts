@@ -65,6 +65,8 @@ export interface Leases {
 
 export interface Store {
   db: Database;
+  /** The same database, for a write that Slack is waiting on. On Postgres it does not queue behind other work. */
+  urgentDb: Database;
   cipher: Cipher;
   signals: Signals;
   queues: Queues;

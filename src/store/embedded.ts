@@ -56,6 +56,7 @@ async function engineOver(pglite: PGlite, release: () => Promise<void>, log: Log
 
   return {
     db,
+    urgentDb: db,
     queuePool,
     oneAtATime: (_key, statement) => statement(),
     async listen(channel, deliver): Promise<void> {

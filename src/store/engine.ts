@@ -4,6 +4,7 @@ import type { Database } from './contract.ts';
 /** What the store needs from a database, embedded or not. It is migrated by the time it is handed over. */
 export interface Engine {
   db: Database;
+  urgentDb: Database;
   /** For BullMQ: its schema is on the search path. */
   queuePool: PgPool;
   /** Runs one BullMQ statement while no other runs under the same key. */

@@ -49,7 +49,8 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     const queues = own(await openQueues(broker, leaseMs, log));
 
     let closed: Promise<void> | undefined;
-    return { db: engine.db, cipher, signals, queues, leases, close: () => (closed ??= closeAll()) };
+    const { db, urgentDb } = engine;
+    return { db, urgentDb, cipher, signals, queues, leases, close: () => (closed ??= closeAll()) };
   } catch (error) {
     await closeAll();
     throw error;

@@ -34,6 +34,7 @@ export async function openPostgres(url: string, log: Logger): Promise<Engine> {
       // The pool hears only idle clients, and an error that nobody hears ends the process.
       .on('connect', (client) => client.on('error', report));
   const pool = createPool({ max: 10 });
+  const urgentPool = createPool({ max: 3, min: 1 });
   // Each of the six queues' workers keeps one of these to listen on.
   const queuePool = createPool({ max: 10, onConnect: (client) => client.query(`set search_path to ${QUEUE_SCHEMA}`) });
 
@@ -70,6 +71,7 @@ export async function openPostgres(url: string, log: Logger): Promise<Engine> {
   const db = databaseOver(pool);
   return {
     db,
+    urgentDb: drizzle(urgentPool),
     queuePool,
     oneAtATime: (key, statement) =>
       db.transaction(async (tx) => {
@@ -79,7 +81,7 @@ export async function openPostgres(url: string, log: Logger): Promise<Engine> {
     listen,
     async close(): Promise<void> {
       closing.abort();
-      await Promise.all([pool, queuePool, ...listeners].map((connection) => connection.end()));
+      await Promise.all([pool, urgentPool, queuePool, ...listeners].map((connection) => connection.end()));
     },
   };
 }
