@@ -80,6 +80,8 @@ export interface Snapshot {
   ): T | 'missing' | 'unknown';
   /** Whether `list` holds every such object, so that finding none means there is none. */
   isComplete(kind: string, namespace?: string): boolean;
+  /** Whether both show the same cache through the same reach. */
+  isSameView(other: Snapshot): boolean;
   unchecked: Unchecked[];
 }
 

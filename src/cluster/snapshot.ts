@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Unchecked } from '../domain/finding.ts';
 import type { KubeObject } from '../domain/kube.ts';
 import { type Reach, WHOLE_CLUSTER } from '../domain/reach.ts';
@@ -55,6 +56,11 @@ class ScopedSnapshot implements Snapshot {
     const place = (state.namespaced && namespace) || ALL;
     if (place === ALL ? !this.scope.isWholeCluster : !this.scope.hasNamespace(place)) return false;
     return problemIn(state, place) === undefined;
+  }
+
+  isSameView(other: Snapshot): boolean {
+    if (!(other instanceof ScopedSnapshot)) return false;
+    return other.states === this.states && isDeepStrictEqual(other.scope.reach, this.scope.reach);
   }
 
   private select(kind: string, namespace: string | undefined): readonly KubeObject[] {

@@ -1,14 +1,15 @@
 import type { ClusterView } from '../../../cluster/contract.ts';
-import { type Diagnosis, diagnose } from '../../../detect/detect.ts';
+import type { Diagnosis } from '../../../detect/detect.ts';
 import { addTo, listSome, ROLLING_KINDS } from '../../../detect/objects.ts';
 import { keyOf, type Ref, refTo } from '../../../detect/problem.ts';
-import { ClusterState } from '../../../detect/state.ts';
+import type { ClusterState } from '../../../detect/state.ts';
 import type { Finding } from '../../../domain/finding.ts';
 import { describeRef, type KubeObject, type ObjectRef, refOf } from '../../../domain/kube.ts';
 import { includesNamespace } from '../../../domain/reach.ts';
 import { didYouMean } from '../../../domain/suggest.ts';
 import { clip } from '../../../domain/text.ts';
 import { describeQuirk } from './describe.ts';
+import { type Examined, examine } from './examine.ts';
 import { bullet, fitting, headline, sizeOf } from './markdown.ts';
 import { inNamespaces, listFindings, overview, uncheckedLines } from './overview.ts';
 import { withDependencies, withParts } from './relations.ts';
@@ -32,10 +33,8 @@ export interface Evidence {
   subjects: ObjectRef[];
 }
 
-interface Inquiry {
+interface Inquiry extends Examined {
   view: ClusterView;
-  state: ClusterState;
-  diagnoses: Diagnosis[];
 }
 
 /** The causes behind one named object: its own and its parts', or else those of what it calls. */
@@ -184,8 +183,8 @@ export async function gatherEvidence(
   question: string,
   options: { subjects?: ObjectRef[] } = {},
 ): Promise<Evidence> {
-  const state = new ClusterState(await view.snapshot(), Date.now());
-  const inquiry = { view, state, diagnoses: diagnose(state) };
+  const inquiry = { view, ...(await examine(view)) };
+  const { state } = inquiry;
   if (options.subjects?.length) return aboutSubjects(inquiry, options.subjects);
   const resolution = resolveQuestion(question, state);
   if (resolution.named.length > 0) return aboutObjects(inquiry, resolution.named, []);

@@ -1,10 +1,9 @@
 import { z } from 'zod';
-import { diagnose } from '../../../detect/detect.ts';
-import { ClusterState } from '../../../detect/state.ts';
 import { Refusal } from '../../../domain/errors.ts';
 import type { ReadTool } from '../../contract.ts';
 import { namespaceOf, tidy } from '../read/lookup.ts';
 import { gatherEvidence, MAX_BODY_BYTES, namespaceProblem } from './evidence.ts';
+import { examine } from './examine.ts';
 import { overview, uncheckedLines } from './overview.ts';
 
 const clusterHealth: ReadTool<{ namespace?: string }> = {
@@ -14,14 +13,12 @@ const clusterHealth: ReadTool<{ namespace?: string }> = {
   permission: 'list and watch on workloads, pods, events and the other kinds that the detectors read',
   input: z.object({ namespace: z.string().optional() }),
   async run(input, { cluster }): Promise<string> {
-    const state = new ClusterState(await cluster.snapshot(), Date.now());
+    const { state, diagnoses } = await examine(cluster);
     const namespace = namespaceOf(input.namespace);
     const problem = namespace && namespaceProblem(namespace, cluster, state);
     if (problem) throw new Refusal('invalid', problem);
     const namespaces = namespace ? [namespace] : [];
-    return [overview(state, diagnose(state), namespaces, MAX_BODY_BYTES), ...uncheckedLines(state, namespaces)].join(
-      '\n\n',
-    );
+    return [overview(state, diagnoses, namespaces, MAX_BODY_BYTES), ...uncheckedLines(state, namespaces)].join('\n\n');
   },
 };
 

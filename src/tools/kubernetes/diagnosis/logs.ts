@@ -2,14 +2,14 @@ import pLimit from 'p-limit';
 import { untilAborted } from '../../../cluster/abort.ts';
 import type { ClusterView } from '../../../cluster/contract.ts';
 import { digestLog } from '../../../cluster/log-digest.ts';
-import { type Diagnosis, diagnose } from '../../../detect/detect.ts';
+import type { Diagnosis } from '../../../detect/detect.ts';
 import type { LogSource } from '../../../detect/problem.ts';
-import { ClusterState } from '../../../detect/state.ts';
 import { describeError } from '../../../domain/errors.ts';
 import type { Finding } from '../../../domain/finding.ts';
 import { refKey } from '../../../domain/kube.ts';
 import { redact } from '../../../domain/redact.ts';
 import { clip } from '../../../domain/text.ts';
+import { examine } from './examine.ts';
 
 const TAIL_LINES = 5000;
 /** A node that does not answer must not hold up the rest of the evidence. */
@@ -58,7 +58,7 @@ export function addLogs(view: ClusterView, items: Pick<Diagnosis, 'finding' | 'l
 /** The same findings, with the decisive lines of the failing container's log added to their evidence. */
 export async function withLogs(view: ClusterView, findings: Finding[]): Promise<Finding[]> {
   if (findings.length === 0) return [];
-  const diagnoses = diagnose(new ClusterState(await view.snapshot(), Date.now()));
+  const { diagnoses } = await examine(view);
   const sources = new Map(diagnoses.map(({ finding, logs }) => [refKey(finding), logs]));
   return addLogs(
     view,

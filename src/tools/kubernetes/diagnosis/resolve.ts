@@ -193,5 +193,5 @@ class Resolver {
 
 /** The objects and namespaces that a question or an alert names. */
 export function resolveQuestion(question: string, state: ClusterState): Resolution {
-  return new Resolver(state).resolve(wordsOf(question));
+  return state.memo('resolver', () => new Resolver(state)).resolve(wordsOf(question));
 }

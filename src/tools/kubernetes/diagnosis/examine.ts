@@ -1,0 +1,45 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ClusterView, Snapshot } from '../../../cluster/contract.ts';
+import { type Diagnosis, diagnose } from '../../../detect/detect.ts';
+import { ClusterState } from '../../../detect/state.ts';
+
+const MAX_REST_MS = 50;
+
+export interface Examined {
+  state: ClusterState;
+  diagnoses: Diagnosis[];
+}
+
+interface Turn {
+  snapshot: Snapshot;
+  examined: Promise<Examined>;
+}
+
+const waiting = new Set<Turn>();
+let rested: Promise<unknown> = Promise.resolve();
+
+function queueTurn(snapshot: Snapshot): Turn {
+  let began = 0;
+  const examined = rested.then((): Examined => {
+    waiting.delete(turn);
+    began = performance.now();
+    const state = new ClusterState(turn.snapshot, Date.now());
+    return { state, diagnoses: diagnose(state) };
+  });
+  const rest = (): Promise<void> => sleep(Math.min(MAX_REST_MS, performance.now() - began));
+  rested = examined.then(rest, rest);
+  const turn: Turn = { snapshot, examined };
+  waiting.add(turn);
+  return turn;
+}
+
+/**
+ * Runs the detectors. They block the process, so passes take turns with a rest between, in which Slack is answered.
+ * All who wait with the same reach share the next pass, which begins after they asked and so is never stale.
+ */
+export async function examine(view: ClusterView): Promise<Examined> {
+  const snapshot = await view.snapshot();
+  const turn = [...waiting].find((each) => each.snapshot.isSameView(snapshot)) ?? queueTurn(snapshot);
+  turn.snapshot = snapshot;
+  return turn.examined;
+}
