@@ -1,10 +1,12 @@
-import { eq } from 'drizzle-orm';
+import { and, desc, eq, lt } from 'drizzle-orm';
 import { approvalMode } from '../agents/approval-modes.ts';
+import { hasStatus } from '../approvals/proposal.ts';
 import type { ClusterView } from '../cluster/contract.ts';
 import { ClusterState } from '../detect/state.ts';
+import { describeRef, refKey } from '../domain/kube.ts';
 import { allowedTools } from '../gate/gate.ts';
 import type { Standing } from '../gate/standing.ts';
-import { runs } from '../store/schema.ts';
+import { proposals, runs } from '../store/schema.ts';
 import { type Evidence, gatherEvidence } from '../tools/kubernetes/diagnosis/evidence.ts';
 import { resolveQuestion } from '../tools/kubernetes/diagnosis/resolve.ts';
 import { callTool, onTimeline, type Working } from './tool-calls.ts';
@@ -14,19 +16,64 @@ export const LOG_READERS = ['diagnose', 'get_logs'];
 
 const NO_EVIDENCE: Evidence = { text: '', findings: [], subjects: [] };
 
-/** The first of the texts that names an object or a namespace. */
-async function firstNaming(view: ClusterView, texts: string[]): Promise<string | undefined> {
-  const state = new ClusterState(await view.snapshot(), Date.now());
+const MAX_EARLIER_RUNS = 10;
+const WIDENS = /\b(else|others?|anything|everything|what is broken|what['’]s broken)\b/i;
+
+/** The first of the texts that names an object, or else a namespace or something that is not there. */
+function firstNaming(state: ClusterState, texts: string[]): string | undefined {
   const resolved = texts.filter(Boolean).map((text) => ({ text, ...resolveQuestion(text, state) }));
-  return (resolved.find(({ named }) => named.length > 0) ?? resolved.find(({ namespaces }) => namespaces.length > 0))
-    ?.text;
+  const [first] = (['named', 'namespaces', 'unknown'] as const).flatMap((what) =>
+    resolved.filter((each) => each[what].length > 0),
+  );
+  return first?.text;
+}
+
+/** What each earlier turn was asked, latest first. Rules have no history to tell them what "it" is. */
+async function earlierTurns({ core, run }: Working): Promise<string[][]> {
+  if (run.trigger !== 'message' || WIDENS.test(run.prompt)) return [];
+  const earlier = await core.db
+    .select({ prompt: runs.prompt, context: runs.context })
+    .from(runs)
+    .where(and(eq(runs.conversationId, run.conversationId), lt(runs.number, run.number)))
+    .orderBy(desc(runs.number))
+    .limit(MAX_EARLIER_RUNS);
+  return earlier.map(({ prompt, context }) => [prompt, context]);
+}
+
+async function questionOf(working: Working, view: ClusterView, onlyIfNamed: boolean): Promise<string | undefined> {
+  const { prompt, context, subjects } = working.run;
+  if (subjects.length > 0) return prompt;
+  const earlier = onlyIfNamed ? [] : await earlierTurns(working);
+  if (!context && !onlyIfNamed && earlier.length === 0) return prompt;
+  const state = new ClusterState(await view.snapshot(), Date.now());
+  for (const texts of [[prompt, context], ...earlier]) {
+    const naming = firstNaming(state, texts);
+    if (naming) return naming;
+  }
+  return undefined;
+}
+
+/** Keeps rules from answering each reply in a thread with another card for the same object. */
+async function withoutWaitingFixes({ core, run }: Working, evidence: Evidence): Promise<Evidence> {
+  if (run.trigger !== 'message' || !evidence.findings.some(({ fix }) => fix)) return evidence;
+  const rows = await core.db
+    .select({ target: proposals.target })
+    .from(proposals)
+    .innerJoin(runs, eq(runs.id, proposals.runId))
+    .where(and(eq(runs.conversationId, run.conversationId), hasStatus('pending')));
+  const waiting = evidence.findings.filter((each) => each.fix && rows.some(({ target }) => target === refKey(each)));
+  const notes = waiting.map((finding) => `A change to ${describeRef(finding)} already waits for approval above.`);
+  return {
+    ...evidence,
+    text: [evidence.text, ...notes].join('\n\n'),
+    findings: evidence.findings.filter((finding) => !waiting.includes(finding)),
+  };
 }
 
 async function clusterEvidence(working: Working, view: ClusterView, onlyIfNamed: boolean): Promise<Evidence> {
   const { core, run } = working;
-  const { prompt, context, subjects } = run;
-  const isSettled = subjects.length > 0 || (!context && !onlyIfNamed);
-  const question = isSettled ? prompt : await firstNaming(view, [prompt, context]);
+  const { prompt, subjects } = run;
+  const question = await questionOf(working, view, onlyIfNamed);
   if (!question && onlyIfNamed) return NO_EVIDENCE;
 
   let evidence: Evidence | undefined;
@@ -40,7 +87,7 @@ async function clusterEvidence(working: Working, view: ClusterView, onlyIfNamed:
     ...new Set([...evidence.subjects, ...evidence.findings].flatMap(({ namespace }) => namespace ?? [])),
   ];
   await core.db.update(runs).set({ touched }).where(eq(runs.id, run.id));
-  return evidence;
+  return withoutWaitingFixes(working, evidence);
 }
 
 /** What code can find out before the model is asked. It reads nothing that the agent's own tools could not. */

@@ -33,6 +33,8 @@ export interface Slack {
   web: WebClient;
   directory: SlackDirectory;
   botUserId: string;
+  /** On all of the app's messages. Those under an agent's own name have no user. */
+  botId: string;
   commands: Command[];
   renderers: Partial<Record<ViewKind, Renderer>>;
   shutdown: AbortSignal;

@@ -7,6 +7,7 @@ import type { Proposal } from '../store/schema.ts';
 import { parseShown } from './cards/batch-card.ts';
 import { confirmModal, diffModal, rejectModal } from './cards/decision-modals.ts';
 import type { Slack } from './context.ts';
+import { follow } from './home/runs/follow.ts';
 import { type Click, onClick, onSubmit } from './interactions.ts';
 
 /** The buttons of a proposal, wherever it is shown. */
@@ -17,22 +18,30 @@ export function registerDecisions(slack: Slack): void {
     for (const proposal of proposals) requireApprover(access, proposal);
     return proposals.filter(({ status }) => status === 'pending');
   };
+  /** A card and App Home redraw themselves. A modal that was acted in turns to the proposal's run, and follows it. */
+  const showIn = async (viewId: string | null | undefined, { actor }: Access, [acted]: Proposal[]): Promise<void> => {
+    if (viewId && acted) await follow(slack, { viewId, person: actor.id, runId: acted.runId, digest: '' });
+  };
+  const showResult = ({ body: { view }, access }: Click, acted: Proposal[]): Promise<void> =>
+    showIn(view?.type === 'modal' ? view.id : undefined, access, acted);
   const onDecision = (actionId: RegExp, handle: (click: Click) => Promise<void>): void =>
     onClick(slack, actionId, handle, { decides: true });
 
-  onDecision(/^(proposal|batch)_approve$/, async ({ access, value, open }) => {
+  onDecision(/^(proposal|batch)_approve$/, async (click) => {
+    const { access, value, open } = click;
     const shown = parseShown(value);
     const pending = await decidable(access, shown);
     if (pending.some(({ preview }) => preview.danger !== 'none')) await open(confirmModal(pending, shown));
-    else await decide(core, access, { proposals: shown, choice: 'approve' });
+    else await showResult(click, await decide(core, access, { proposals: shown, choice: 'approve' }));
   });
-  onSubmit<Shown[]>(slack, 'approve_confirmed', async ({ access, metadata, typed }) => {
-    await decide(core, access, {
+  onSubmit<Shown[]>(slack, 'approve_confirmed', async ({ access, metadata, typed, view }) => {
+    const decided = await decide(core, access, {
       proposals: metadata,
       choice: 'approve',
       confirmed: true,
       typedName: typed('typedName'),
     });
+    await showIn(view.previous_view_id, access, decided);
     return undefined;
   });
 
@@ -42,8 +51,9 @@ export function registerDecisions(slack: Slack): void {
     if (pending.length > 0) await open(rejectModal(pending, shown));
     else await decide(core, access, { proposals: shown, choice: 'reject' });
   });
-  onSubmit<Shown[]>(slack, 'reject_with_reason', async ({ access, metadata, typed }) => {
-    await decide(core, access, { proposals: metadata, choice: 'reject', reason: typed('reason') });
+  onSubmit<Shown[]>(slack, 'reject_with_reason', async ({ access, metadata, typed, view }) => {
+    const decided = await decide(core, access, { proposals: metadata, choice: 'reject', reason: typed('reason') });
+    await showIn(view.previous_view_id, access, decided);
     return undefined;
   });
 
@@ -57,9 +67,12 @@ export function registerDecisions(slack: Slack): void {
       view: diffModal(await getProposal(core, access, id), Number(page)),
     });
   });
-  onClick(slack, 'proposal_refresh', ({ access, value }) => refresh(core, access, value));
-  onClick(slack, 'proposal_undo', ({ access, value }) => proposeUndo(core, access, value));
-  onClick(slack, /^proposal_offer_/, ({ access, value }) => {
+
+  const onProposing = (actionId: string | RegExp, propose: (click: Click) => Promise<Proposal>): void =>
+    onClick(slack, actionId, async (click) => showResult(click, [await propose(click)]));
+  onProposing('proposal_refresh', ({ access, value }) => refresh(core, access, value));
+  onProposing('proposal_undo', ({ access, value }) => proposeUndo(core, access, value));
+  onProposing(/^proposal_offer_/, ({ access, value }) => {
     const [id = '', index] = value.split(':');
     return proposeOffer(core, access, id, Number(index));
   });

@@ -6,6 +6,7 @@ import type { Core } from '../agents/core.ts';
 import { SYSTEM } from '../domain/actor.ts';
 import { describeError, Refusal } from '../domain/errors.ts';
 import type { Logger } from '../domain/log.ts';
+import { registerAskingApprovers } from './ask-approver.ts';
 import { accessCommands } from './commands/access.ts';
 import { askingCommands } from './commands/asking.ts';
 import { oversightCommands } from './commands/oversight.ts';
@@ -63,6 +64,7 @@ function registerFeatures(slack: Slack): void {
   registerRenderers(slack);
   registerConversations(slack);
   registerDecisions(slack);
+  registerAskingApprovers(slack);
   registerHome(slack);
   registerToolServers(slack);
   registerReports(slack);
@@ -85,13 +87,13 @@ export async function connectSlack(config: SlackConfig, log: Logger): Promise<Sl
     throw new Refusal('invalid', `Could not sign in to Slack: ${describeError(error)}. Check SLACK_BOT_TOKEN.`);
   });
   const directory = new SlackDirectory(web, { teamId: self.team_id, enterpriseId: self.enterprise_id });
-  const botUserId = self.user_id ?? '';
+  const { user_id: botUserId = '', bot_id: botId = '' } = self;
 
   const serve: SlackConnection['serve'] = async (core, shutdown, onLink) => {
     const bolt = new App({
       token,
       botUserId,
-      botId: self.bot_id,
+      botId,
       logger,
       receiver: NO_RECEIVER,
       tokenVerificationEnabled: false,
@@ -99,7 +101,7 @@ export async function connectSlack(config: SlackConfig, log: Logger): Promise<Sl
       clientOptions: { slackApiUrl },
     });
     bolt.error(async (err) => log.error({ err }, 'A Slack listener failed'));
-    const slack: Slack = { core, bolt, web, directory, botUserId, shutdown, commands: [], renderers: {} };
+    const slack: Slack = { core, bolt, web, directory, botUserId, botId, shutdown, commands: [], renderers: {} };
     await allowConfiguredChannels(slack, config.channels);
     registerFeatures(slack);
 

@@ -1,4 +1,5 @@
 import type { ActionsBlock, KnownBlock, RichTextBlock, RichTextSection } from '@slack/types';
+import { isDirect } from '../../access/channels.ts';
 import type { Batch, DecidedProposal } from '../../approvals/batches.ts';
 import { joinsApproveAll, type Shown } from '../../approvals/decide.ts';
 import { describeProposal, REFRESHABLE } from '../../approvals/proposal.ts';
@@ -12,6 +13,7 @@ import {
   context,
   type Message,
   paragraph,
+  plain,
   preformatted,
   present,
   richText,
@@ -159,6 +161,16 @@ function summary(proposals: Proposal[]): string {
   return proposals.length === 1 ? (states[0] ?? '') : counted.join('; ');
 }
 
+function approverPicker({ run, proposals }: Batch): KnownBlock[] {
+  if (!isDirect(run.channel ?? '') || !proposals.some(({ status }) => status === 'pending')) return [];
+  const picker = section('Nobody else sees this DM. Should someone else decide?', {
+    type: 'users_select',
+    action_id: `approver_ask:${run.id}`,
+    placeholder: plain('Ask an approver'),
+  });
+  return [picker];
+}
+
 export function batchCard({ run, proposals }: Batch): Message {
   const title = `${run.trigger === 'undo' ? 'Undo: ' : ''}${summary(proposals)}`;
   const origin =
@@ -168,6 +180,7 @@ export function batchCard({ run, proposals }: Batch): Message {
     blocks: fitted(1200, (chars) => [
       section(`*${title}* · cluster ${code(run.cluster)}`),
       ...proposalBlocks(proposals, chars),
+      ...approverPicker({ run, proposals }),
       context(origin, `asked by ${mention(run.asker)}`),
     ]),
   };

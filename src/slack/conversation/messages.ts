@@ -35,7 +35,9 @@ async function unread(slack: Slack, heard: Heard, conversation: Conversation | u
   if (!heard.thread_ts) return [];
   const after = conversation?.readUpTo ?? undefined;
   const messages = await readThread(slack, heard.channel, heard.thread_ts, after);
-  return messages.filter(({ ts = '', user }) => user !== slack.botUserId && ts > (after ?? '') && ts < heard.ts);
+  const isKnown = ({ ts = '', bot_id }: ThreadMessage): boolean =>
+    ts <= (after ?? '') || (!!conversation && bot_id === slack.botId);
+  return messages.filter((message) => !isKnown(message) && (message.ts ?? '') < heard.ts);
 }
 
 async function ask(slack: Slack, access: Access, heard: Heard, conversation: Conversation | undefined): Promise<void> {

@@ -19,6 +19,7 @@ const PART_KEYS = ['blocks', 'attachments', 'fields', 'elements', 'rows', 'tasks
 export interface ThreadMessage {
   ts?: string;
   user?: string;
+  bot_id?: string;
   username?: string;
   bot_profile?: { name?: string };
   text?: string;

@@ -104,6 +104,13 @@ describe('the agent form', () => {
     });
   });
 
+  it('saves an agent that has a tool server and no built-in tool', async () => {
+    const { agent } = await create('Librarian', { tools: [], toolServers: [{ name: 'wiki' }] });
+    await configure('librarian');
+    expect(await admin().submit({ Description: 'Reads the wiki.' })).toEqual({});
+    expect((await saved('librarian')).spec).toEqual({ ...agent.spec, description: 'Reads the wiki.' });
+  });
+
   it('loses nothing when two admins edit at once', async () => {
     const other = app().slack.as(USERS.slackAdmin);
     await create('Shared');

@@ -19,8 +19,8 @@ async function reply(person: Person, command: string) {
   return person.ephemerals().at(-1);
 }
 
-/** A run in #ops that proposes a change to each of so many config maps. */
-async function propose(count: number) {
+/** A run that proposes a change to each of so many config maps. */
+async function propose(count: number, asker = app().admin, channel: string = CHANNELS.ops) {
   const namespace = await freshNamespace();
   const names = Array.from({ length: count }, (_, n) => `flags-${n}`);
   await apply(namespace, ...names.map((name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name } })));
@@ -32,18 +32,14 @@ async function propose(count: number) {
   const replies = [{ tools }];
   // The outcomes of earlier batches reach the model too.
   app().model.respond((request) => (JSON.stringify(request).includes(prompt) && replies.shift()) || { text: 'Done.' });
-  const place = { channel: CHANNELS.ops };
-  await startRun(app().core, app().admin, { trigger: 'message', prompt, place });
-  const card = () => {
-    const thread = app().slack.messages(CHANNELS.ops).at(-1);
-    return textOf(
-      app()
-        .slack.thread(CHANNELS.ops, thread?.ts ?? '')
-        .find((one) => textOf(one).includes(namespace) && buttonsOf(one).includes('Show diff')),
-    );
-  };
+  await startRun(app().core, asker, { trigger: 'message', prompt, place: { channel } });
+  const message = () =>
+    app()
+      .slack.thread(channel, app().slack.messages(channel).at(-1)?.ts ?? '')
+      .find((one) => textOf(one).includes(namespace) && buttonsOf(one).includes('Show diff'));
+  const card = () => textOf(message());
   await expect.poll(card).toContain('approval');
-  return { namespace, card };
+  return { namespace, card, message };
 }
 
 describe('who sees what', () => {
@@ -135,6 +131,32 @@ describe('approvals', () => {
       .toEqual({ mode: 'safe' });
     expect((await getObject(namespace, 'v1', 'ConfigMap', 'flags-0')).data).toBeUndefined();
     await expect.poll(card).toContain(`approved by <@${USERS.approver}>`);
+  });
+
+  it("reach the approver chosen in a viewer's DM, whose modal follows the decision and then its undo", async () => {
+    const [viewer, approver] = [as('viewer'), as('approver')];
+    const { card, message } = await propose(1, await app().access(USERS.viewer), viewer.dmChannel);
+    const dm = (person: Person) => app().slack.messages(person.dmChannel).at(-1);
+    await viewer.select(message(), 'Ask an approver', USERS.newcomer);
+    expect(textOf(viewer.ephemerals().at(-1))).toMatch(new RegExp(`may not decide.*<@${USERS.approver}>`));
+    expect(dm(as('newcomer'))).toBeUndefined();
+
+    await viewer.select(message(), 'Ask an approver', USERS.approver);
+    expect(textOf(dm(approver))).toMatch(/asks you to decide.*flags-0/s);
+    expect(textOf(dm(approver))).not.toContain('Make it safe');
+    await approver.click(dm(approver), 'Review 1 change');
+    // As for a report's modal, or one that has been open too long.
+    await app().core.db.delete(runModals);
+    await approver.click(approver.modal(), 'Approve');
+    await modalText(approver).toContain('Undo');
+    await expect.poll(card).toContain(`approved by <@${USERS.approver}>`);
+
+    await approver.click(approver.modal(), 'Undo');
+    await modalText(approver).toMatch(/Undoes.*Waiting for approval/s);
+    await approver.click(approver.modal(), 'Reject');
+    await app().core.db.delete(runModals);
+    await approver.submit();
+    await modalText(approver).toContain('Rejected');
   });
 });
 

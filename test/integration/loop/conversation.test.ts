@@ -72,6 +72,7 @@ describe.concurrent('asking', () => {
     await chat.say(USERS.approver, 'and then?');
     await chat.answers(2);
     expect(chat.requests()[1]?.text).toContain('First answer.');
+    expect(chat.requests()[1]?.lastUserText).not.toContain('First answer.');
 
     await chat.say(USERS.viewer, 'I deployed at noon');
     await chat.say(USERS.approver, 'thanks, that explains it');

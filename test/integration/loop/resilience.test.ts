@@ -119,7 +119,7 @@ describe('what people type', () => {
 });
 
 describe('rules', () => {
-  it('answer with evidence and a fix once the budget is spent, with one notice', async () => {
+  it('answer with evidence and one fix once the budget is spent, keep to the subject, and give one notice', async () => {
     const namespace = await freshNamespace();
     await Promise.all([failedRollout(namespace, 'checkout'), outOfMemory(namespace, 'cart')]);
     const { spec } = await requireAgent(app.core.db, 'assistant');
@@ -131,6 +131,11 @@ describe('rules', () => {
       const chat = await ask(`why is ${namespace}/${name} down?`);
       const card = await chat.card('Made by rules');
       expect(textOf(card)).toMatch(fix);
+      await chat.say(USERS.approver, 'show me its logs');
+      await chat.shows(`A change to Deployment ${namespace}/${name} already waits`);
+      await chat.answers(2);
+      expect(chat.text().match(/^Previous log of container/gm)).toHaveLength(2);
+      expect(chat.cards()).toHaveLength(1);
       await approver.click(card, 'Approve');
       await chat.card('Recovered');
       expect(chat.requests()).toEqual([]);

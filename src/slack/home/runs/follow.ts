@@ -1,5 +1,5 @@
 import type { ModalView } from '@slack/types';
-import { eq } from 'drizzle-orm';
+import { eq, sql } from 'drizzle-orm';
 import { type Access, requireRole } from '../../../access/roles.ts';
 import { loadBatch } from '../../../approvals/batches.ts';
 import { Refusal } from '../../../domain/errors.ts';
@@ -37,7 +37,10 @@ export async function loadRunModal(slack: Slack, access: Access, runId: string):
 
 /** From now on the modal follows the run, starting with whatever happened while it was opening. */
 export async function follow({ core }: Slack, open: typeof runModals.$inferInsert): Promise<void> {
-  await core.db.insert(runModals).values(open).onConflictDoNothing();
+  await core.db
+    .insert(runModals)
+    .values(open)
+    .onConflictDoUpdate({ target: runModals.viewId, set: { ...open, openedAt: sql`now()` } });
   await core.signals.send(core.db, 'run', open.runId);
 }
 

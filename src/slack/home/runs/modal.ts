@@ -85,11 +85,11 @@ export function runModal({ run, proposals, shown }: RunDetail): ModalView {
               linkButton('Open run page', shown.pageUrl),
               !run.endedAt && button('Stop', 'run_stop', run.id, 'danger'),
             ),
-            ...timelineBlocks(shown.timeline),
           ]
         : [context('The rest of this run is private, or reached beyond your workspaces.')]),
       proposals.length > 0 && header('Proposals'),
       ...proposalBlocks(proposals, 800),
+      ...(shown ? timelineBlocks(shown.timeline) : []),
     ),
   );
 }
