@@ -27,13 +27,23 @@ export function requireCluster(typed: string, usable: string[]): string {
   throw new Refusal('forbidden', `Cluster "${typed}" cannot be used here.${didYouMean(typed, usable)} ${choices}`);
 }
 
+function wordsIn(text: string): string[] {
+  return text
+    .toLowerCase()
+    .split(/[\s,;?!()"'`*“”‘’=]+/)
+    .map((word) => word.replace(/[.:]$/, ''));
+}
+
 /** The clusters that a text names as whole words. */
 export function clustersNamedIn(text: string, names: string[]): string[] {
-  const words = new Set(
-    text
-      .toLowerCase()
-      .split(/[\s,;?!()"'`*“”‘’=]+/)
-      .map((word) => word.replace(/[.:]$/, '')),
-  );
+  const words = new Set(wordsIn(text));
   return names.filter((name) => words.has(name.toLowerCase()));
+}
+
+/** Those named as in "on staging" or "the staging cluster", for names that may as well be a namespace's or a plain word. */
+export function clustersPointedAt(text: string, names: string[]): string[] {
+  const pointed = wordsIn(text).filter(
+    (_, index, words) => ['on', 'cluster'].includes(words[index - 1] ?? '') || words[index + 1] === 'cluster',
+  );
+  return clustersNamedIn(pointed.join(' '), names);
 }

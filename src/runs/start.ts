@@ -2,7 +2,13 @@ import { and, desc, eq, ne } from 'drizzle-orm';
 import { admitChannel, isDirect } from '../access/channels.ts';
 import { type Access, requireRole } from '../access/roles.ts';
 import { loadSettings } from '../access/settings.ts';
-import { chosenClusters, clustersInScope, clustersNamedIn, requireCluster } from '../agents/clusters.ts';
+import {
+  chosenClusters,
+  clustersInScope,
+  clustersNamedIn,
+  clustersPointedAt,
+  requireCluster,
+} from '../agents/clusters.ts';
 import type { Core } from '../agents/core.ts';
 import { findAgent, requireAgent } from '../agents/registry.ts';
 import { SYSTEM } from '../domain/actor.ts';
@@ -120,7 +126,9 @@ export async function startRun(core: Core, access: Access, request: RunRequest):
     );
   }
   const usual = [last?.cluster, allowed?.cluster, ...usable].find((name) => name && usable.includes(name));
-  const cluster = requireCluster(named[0] ?? usual ?? agent.spec.scope.clusters[0] ?? core.clusters.current, usable);
+  // A question about a context that is not in use must not be answered from another cluster.
+  const [asked = clustersPointedAt(prompt, core.clusters.names)[0]] = named;
+  const cluster = requireCluster(asked ?? usual ?? agent.spec.scope.clusters[0] ?? core.clusters.current, usable);
 
   const caller = { id: newId('run'), agent: agent.name, cluster, asker: access.actor.id };
   const { reach } = await standingOf(core, { ...caller, channel, namespaces: null });

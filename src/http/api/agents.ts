@@ -56,7 +56,7 @@ export function agentEndpoints(api: Api, core: Core): void {
       response: pageSchema(agentSchema),
     },
     async ({ access, query }) => {
-      const page = toPageQuery(query);
+      const page = await toPageQuery(core, query);
       return pageOf((await listAgents(core, access, page)).map(toJson), page);
     },
   );

@@ -96,7 +96,7 @@ export function approvalEndpoints(api: Api, core: Core): void {
       response: pageSchema(batchSchema),
     },
     async ({ access, query }) => {
-      const { items, total } = await listWaiting(core, access, toPageQuery(query));
+      const { items, total } = await listWaiting(core, access, await toPageQuery(core, query));
       const batches = items.map(({ run, proposals }) => ({
         run_id: run.id,
         agent_type: run.agent,

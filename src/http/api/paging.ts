@@ -1,4 +1,8 @@
 import { z } from 'zod';
+import { loadSettings } from '../../access/settings.ts';
+import { requireKnown } from '../../agents/check.ts';
+import { chosenClusters } from '../../agents/clusters.ts';
+import type { Core } from '../../agents/core.ts';
 import type { PageQuery } from '../../domain/page.ts';
 
 export const pageQuerySchema = z.strictObject({
@@ -8,7 +12,15 @@ export const pageQuerySchema = z.strictObject({
   offset: z.coerce.number().int().min(0).default(0),
 });
 
-export function toPageQuery({ cluster_id, workspace, limit, offset }: z.infer<typeof pageQuerySchema>): PageQuery {
+/** Refuses a mistyped name, whose empty list would read as "nothing waits". */
+export async function toPageQuery(
+  core: Core,
+  { cluster_id, workspace, limit, offset }: z.infer<typeof pageQuerySchema>,
+): Promise<PageQuery> {
+  const settings = await loadSettings(core.db);
+  if (!core.clusters.names.includes(cluster_id ?? ''))
+    requireKnown('cluster', cluster_id, chosenClusters(core, settings));
+  requireKnown('workspace', workspace, [...settings.workspace.keys()]);
   return { cluster: cluster_id, workspace, limit, offset };
 }
 

@@ -85,7 +85,7 @@ export function reportEndpoints(api: Api, core: Core): void {
     },
     async ({ access, query }) => {
       const filter = { all: query.show === 'all', agent: query.agent_type, run: query.run_id };
-      const { items, total } = await listReports(core, access, { ...toPageQuery(query), ...filter });
+      const { items, total } = await listReports(core, access, { ...(await toPageQuery(core, query)), ...filter });
       return { items: items.map(reportJson), total };
     },
   );

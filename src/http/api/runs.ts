@@ -98,7 +98,10 @@ export function runEndpoints(api: Api, core: Core, authenticate: Authenticate): 
       response: pageSchema(runSchema),
     },
     async ({ access, query }) => {
-      const { items, total } = await listRuns(core, access, { ...toPageQuery(query), agent: query.agent_type });
+      const { items, total } = await listRuns(core, access, {
+        ...(await toPageQuery(core, query)),
+        agent: query.agent_type,
+      });
       return { items: items.map(runJson), total };
     },
   );

@@ -189,7 +189,10 @@ describe('runs', () => {
 
     expect((await shared('GET', `/runs/${id}`)).body).toMatchObject({ status: 'completed', answer: 'All done.' });
     expect((await shared('GET', '/runs?agent_type=assistant&limit=1')).body.items).toMatchObject([{ run_id: id }]);
-    expect((await shared('GET', '/runs?cluster_id=other')).body.total).toBe(0);
+    expect((await shared('GET', '/approvals?cluster_id=sandbx')).body.error.message).toContain(
+      'Did you mean "sandbox"',
+    );
+    expect((await shared('GET', '/runs?workspace=nowhere')).status).toBe(400);
     expect((await shared('GET', '/spend')).body.by_agent[0].tokens).toBeGreaterThan(0);
   });
 
