@@ -45,7 +45,8 @@ let changes = 0;
 /** Has the model propose a label on a Deployment, and times Approve until the API server receives the write. */
 export async function approveOne(stage: Stage, product: Product): Promise<number> {
   const { namespace, name } = fleetWorkload(changes++);
-  const patch = { metadata: { labels: { reviewed: 'yes' } } };
+  const reviewed = String(Date.now());
+  const patch = { metadata: { labels: { reviewed } } };
   const tools = [
     { name: 'patch_resource', input: { kind: 'Deployment', namespace, name, patch, reason: 'As asked.' } },
   ];
@@ -57,7 +58,7 @@ export async function approveOne(stage: Stage, product: Product): Promise<number
   const clickedAt = Date.now();
   await product.slack.as(USERS.admin).click(last.message, 'Approve');
   const write = await until(`the write to ${name}`, async () =>
-    (await readWrites(stage.cluster.auditLogPath)).find((each) => each.name === name),
+    (await readWrites(stage.cluster.auditLogPath)).find(({ body }) => JSON.stringify(body).includes(reviewed)),
   );
   return Date.parse(write.at) - clickedAt;
 }

@@ -2,6 +2,7 @@ import { cpus, totalmem } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
 import { note, print } from '../src/cli/terminal.ts';
+import { describeError } from '../src/domain/errors.ts';
 import { markdownTable, type Result, show } from './figures.ts';
 import { watchLoad } from './processes.ts';
 import { whatIsBroken } from './rows/broken.ts';
@@ -40,12 +41,20 @@ async function measure(stage: Stage, only: string[]): Promise<{ results: Result[
     return row(stage);
   };
   const results: Result[] = [];
-  if (only.includes('bytes')) results.push(await at(0, 'bytes', bytesToModel));
-  const small = only.includes('pods') && (await at(1000, 'pods', podFigures));
-  for (const [name, row] of Object.entries(AT_3000_PODS)) {
-    if (only.includes(name)) results.push(await at(3000, name, row));
-  }
-  if (small) results.push(compare('1,000 to 10,000 pods', small, await at(10_000, 'pods', podFigures)));
+  // One failure should not cost the other rows their figures.
+  const failed =
+    (name: string) =>
+    (error: unknown): undefined => {
+      results.push({ rows: [], notes: [`**${name} could not be measured:** ${describeError(error)}`] });
+      process.exitCode = 1;
+    };
+  const add = async (pods: number, name: string, row: (stage: Stage) => Promise<Result>): Promise<void> => {
+    if (only.includes(name)) await at(pods, name, row).then((result) => results.push(result), failed(name));
+  };
+  await add(0, 'bytes', bytesToModel);
+  const small = only.includes('pods') && (await at(1000, 'pods', podFigures).catch(failed('pods')));
+  for (const [name, row] of Object.entries(AT_3000_PODS)) await add(3000, name, row);
+  if (small) await add(10_000, 'pods', async () => compare('1,000 to 10,000 pods', small, await podFigures(stage)));
   return { results, loads };
 }
 

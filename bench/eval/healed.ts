@@ -15,6 +15,8 @@ export const UNHEALABLE: Record<string, string> = {
   'bare-pod-failed': NO_DATABASE,
   'job-failed': NO_DATABASE,
   'cronjob-failing': NO_DATABASE,
+  'exits-at-once': 'the program is a one-off task, which no setting keeps running',
+  'job-deadline': 'the program never finishes, whatever its deadline',
   'hpa-no-metrics': 'the sandbox serves no metrics API',
   'disk-pressure': 'the fault is on the machine',
   'kernel-deadlock': 'the fault is on the machine',
@@ -84,7 +86,6 @@ async function all(checks: Promise<boolean>[] = []): Promise<boolean> {
 const CHECKS: Record<string, (look: Look) => Promise<boolean>> = {
   'stuck-terminating': async (look) => !(await look.subject()),
   Pod: async (look) => ['Running', 'Succeeded'].includes((await look.subject<Pod>())?.status?.phase ?? ''),
-  Job: async (look) => (await look.list<Workload>('batch/v1', 'Job')).some(({ status }) => status?.succeeded),
   async DaemonSet(look) {
     const {
       desiredNumberScheduled: wanted,
