@@ -20,3 +20,5 @@ spec:
     - name: get_usage
     - name: query_metrics
     - name: patch_resource
+    - name: pause_sync
+    - name: resume_sync

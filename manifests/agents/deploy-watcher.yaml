@@ -18,6 +18,8 @@ spec:
     - name: get_events
     - name: query_metrics
     - name: rollback_workload
+    - name: pause_sync
+    - name: resume_sync
     - name: file_report
   triggers:
     - type: deploy

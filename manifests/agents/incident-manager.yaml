@@ -23,6 +23,8 @@ spec:
     - name: scale_workload
     - name: restart_workload
     - name: patch_resource
+    - name: pause_sync
+    - name: resume_sync
     - name: file_report
   triggers:
     - type: incident

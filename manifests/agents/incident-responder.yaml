@@ -26,3 +26,5 @@ spec:
     - name: scale_workload
     - name: restart_workload
     - name: patch_resource
+    - name: pause_sync
+    - name: resume_sync

@@ -33,6 +33,8 @@ spec:
     - name: scale_workload
     - name: restart_workload
     - name: rollback_workload
+    - name: pause_sync
+    - name: resume_sync
     - name: cordon_node
     - name: drain_node
   budgets:

@@ -21,6 +21,8 @@ spec:
     - name: rollback_workload
     - name: restart_workload
     - name: scale_workload
+    - name: pause_sync
+    - name: resume_sync
     - name: file_report
   triggers:
     # No events: faults start a run, healthy changes do not.
