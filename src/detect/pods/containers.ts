@@ -17,6 +17,8 @@ import type { ClusterState } from '../state.ts';
 import type { PodFault } from './fault.ts';
 
 const PULL_FAILURE = /Image|RegistryUnavailable|SignatureValidationFailed/;
+/** Each layer of the runtime repeats the image's name, which would push the cause past every length limit. */
+const PULL_STEP = /failed to (pull and unpack image|resolve reference) "[^"]*": /g;
 const START_FAILURE = /^(RunContainerError|StartError|ContainerCannotRun)$/;
 const NORMAL_WAIT = /^(ContainerCreating|PodInitializing|ContainerStatusUnknown|)$/;
 /** How processes end when the kubelet stops them. */
@@ -193,7 +195,10 @@ function cannotCreate(instance: Instance, state: ClusterState): PodFault | undef
       reason: 'ImagePullBackOff',
       summary: `${label} cannot pull image ${image}`,
       evidence: [
-        `${reason}: ${detail && reason === 'ImagePullBackOff' ? detail : message || detail || image}`,
+        `${reason}: ${detail && reason === 'ImagePullBackOff' ? detail : message || detail || image}`.replace(
+          PULL_STEP,
+          '',
+        ),
         ...state.warnings(pod, /^FailedToRetrieveImagePullSecret$/).map((event) => event.message ?? ''),
         ...(denied || secrets ? [`imagePullSecrets: ${secrets || 'none'}`] : []),
       ],

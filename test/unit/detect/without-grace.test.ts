@@ -5,6 +5,7 @@ import {
   app,
   crashing,
   exited,
+  findings,
   is,
   type Json,
   object,
@@ -161,4 +162,11 @@ it("answers a question about a client with its own log and its database's", asyn
     'why is web down?',
   );
   for (const name of ['web', 'db']) expect(text).toContain(`FATAL in ${name}`);
+});
+
+it('keeps the end of a pull error that repeats a long image name', () => {
+  const image = `"registry.example/${'team/'.repeat(30)}api:1"`;
+  const said = `Failed to pull image ${image}: failed to pull and unpack image ${image}: failed to resolve reference ${image}: 401 Unauthorized`;
+  const [finding] = findings([pod('api', { phase: 'Pending', containerStatuses: [waiting('ErrImagePull', said)] })]);
+  expect(finding?.evidence[0]).toMatch(/api:1": 401 Unauthorized$/);
 });
