@@ -104,7 +104,8 @@ const wake: Step = async (core, settings, { report }) => {
 
 const wrapUp: Step = async (core, settings, detail) => {
   const { report, incidents, investigation } = detail;
-  await withdraw(core, detail, report.state === 'solved' ? 'The problem is over.' : 'The report was ignored.');
+  const isOver = report.closedBy === SYSTEM.id;
+  await withdraw(core, detail, isOver ? 'The problem is over.' : `The report was ${report.state} by a person.`);
   const agent = report.agent ? await findAgent(core.db, report.agent) : undefined;
   const wasIncident = report.state === 'solved' && incidents.length > 0 && investigation?.trigger === 'incident';
   // With no model, the timeline is the summary.

@@ -109,7 +109,10 @@ function body(detail: ReportDetail, chars: number): KnownBlock[] {
   // The rules' answer about a finding is that finding, which the card already shows.
   const showsAnswer = !result && !failed && answer && !(finding && investigation?.madeBy === 'rules');
   const facts = present<RichTextBlockElement>(
-    fact('Impact', present(result?.impact ?? finding?.impact, alertCount(detail)).join('; ')),
+    fact(
+      report.state === 'solved' ? 'Impact was' : 'Impact',
+      present(result?.impact ?? finding?.impact, alertCount(detail)).join('; '),
+    ),
     fact('Cause', result?.cause),
     fact('Problem', failure ?? (failed ? `The investigation failed. ${answer}` : whyUninvestigated(report))),
     report.state === 'open' && evidence && preformatted(evidence),
@@ -125,13 +128,16 @@ function body(detail: ReportDetail, chars: number): KnownBlock[] {
 }
 
 function controls({ report, status }: ReportView): Maybe<KnownBlock> {
-  const { id, state, agent, reach } = report;
+  const { id, state, agent, reach, cardAt } = report;
   const isOpen = state === 'open';
   return actions(
     isOpen && button('Solve', 'report_solve', id),
     isOpen && button('Snooze', 'report_snooze', id),
     isOpen && button('Ignore', 'report_ignore', id),
-    agent && reach && status !== 'in_progress' && button('Replay', 'report_replay', id),
+    agent &&
+      reach &&
+      status !== 'in_progress' &&
+      button(isOpen && !cardAt ? 'Investigate' : 'Replay', 'report_replay', id),
     isOpen && button('Mute', 'report_mute', id),
   );
 }
@@ -185,8 +191,11 @@ export function reportCard(detail: ReportDetail, chartFile?: string): Message {
 export function reportRow(view: ReportView): KnownBlock {
   const { report } = view;
   const [subject] = report.subjects;
+  // Until it has a card, nothing else shows the fix that a rule is sure of.
+  const fix = report.state === 'open' && !report.cardAt && report.finding?.fix;
   const lines = [
     `${iconOf(report)} ${subject ? `${code(clip(describeRef(subject), 100))} ` : ''}${escapeText(clip(report.title, 140))}`,
+    ...present(fix && `Fix: ${escapeText(clip(fix.summary, 100))}`),
     present(...statusLine(view).slice(0, 3)).join(' · '),
   ];
   return section(lines.join('\n'), button('Open', 'report_open', report.id));

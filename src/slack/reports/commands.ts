@@ -47,7 +47,9 @@ async function statusCommand({ core }: Slack, { access, args, channel }: Invocat
   const question = typed
     .split(/\s+/)
     .filter((word) => word.toLowerCase() !== cluster.toLowerCase())
-    .join(' ');
+    .join(' ')
+    // Quotes mark a bare word as a name, so that the answer says if nothing is called that.
+    .replace(/^\w[\w.-]*(?=$| -)/, '"$&"');
   const { text, subjects, findings } = await gatherEvidence(core.clusters.get(cluster).view(reach), question);
 
   const objects = [...subjects, ...findings].map(refKey);

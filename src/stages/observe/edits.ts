@@ -1,17 +1,20 @@
 import { and, gt, inArray } from 'drizzle-orm';
 import type { Core } from '../../agents/core.ts';
+import { unseal } from '../../approvals/proposal.ts';
 import type { ObjectChange } from '../../cluster/contract.ts';
+import { lean } from '../../cluster/lean.ts';
 import { controllerOf } from '../../detect/objects.ts';
 import type { ClusterState } from '../../detect/state.ts';
 import { type KubeObject, refKey, refOf } from '../../domain/kube.ts';
 import { redact } from '../../domain/redact.ts';
 import { type Edit, proposals } from '../../store/schema.ts';
 import { essenceOf } from '../../tools/kubernetes/write/essence.ts';
-import { describePath, diffFields, field } from '../../tools/kubernetes/write/fields.ts';
+import { describePath, diffFields, type FieldChange, field, holds } from '../../tools/kubernetes/write/fields.ts';
 import { maskStates } from '../../tools/kubernetes/write/mask.ts';
 import { briefCreation, briefEdit } from '../../tools/kubernetes/write/render.ts';
+import type { Basis } from '../../tools/kubernetes/write/request.ts';
 
-/** How long after one of our own writes a change to its object is taken to be that write. */
+/** How long the watch may take to show one of our own writes. */
 const OWN_WRITE_MS = 10_000;
 const BOOKKEEPING_KINDS = ['Event', 'EndpointSlice', 'ControllerRevision'];
 const IN_EVERY_NAMESPACE = ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'];
@@ -29,6 +32,10 @@ export interface SpecChange extends ObjectChange {
   at: number;
 }
 
+function meantChanges(before: KubeObject, after: KubeObject): FieldChange[] {
+  return diffFields(essenceOf(before), essenceOf(after)).filter(({ path }) => !CHURN.test(describePath(path)));
+}
+
 /** Undefined for status churn and the cluster's own bookkeeping. Called for every watch event, so it leaves early. */
 export function specChangeOf(change: ObjectChange, namedKinds: Set<string>): SpecChange | undefined {
   const { kind, before, after } = change;
@@ -41,9 +48,7 @@ export function specChangeOf(change: ObjectChange, namedKinds: Set<string>): Spe
     if (IN_EVERY_NAMESPACE.includes(`${kind}/${object.metadata.name}`)) return undefined;
     return { ...seen, event: after ? 'created' : 'deleted', paths: [] };
   }
-  const paths = diffFields(essenceOf(before), essenceOf(after))
-    .map(({ path }) => describePath(path))
-    .filter((path) => !CHURN.test(path));
+  const paths = meantChanges(before, after).map(({ path }) => describePath(path));
   return paths.length > 0 ? { ...seen, event: 'updated', paths } : undefined;
 }
 
@@ -55,20 +60,34 @@ export function isAutoscaling({ object, paths }: SpecChange, state: ClusterState
   });
 }
 
+/** Whether a change is the one that a write's dry run foresaw. A write with no such preview is taken to be it. */
+function isForeseen({ before, after }: SpecChange, basis: Basis | undefined): boolean {
+  if (!basis?.before?.kind && !basis?.after?.kind) return true;
+  if (!before) return !basis.before;
+  if (!after || !basis.after) return !after && !basis.after;
+  const foreseen = essenceOf(lean(basis.after));
+  return meantChanges(before, after).every((change) => holds(foreseen, change));
+}
+
 /** Countersign's own writes are followed by their proposals, and must not start runs that write again. */
 export async function withoutOwnWrites(core: Core, cluster: string, changes: SpecChange[]): Promise<SpecChange[]> {
   const [first] = changes;
   if (!first) return [];
   const keyOf = ({ object }: SpecChange): string => refKey(refOf(cluster, object));
   const written = await core.db
-    .select({ target: proposals.target, at: proposals.appliedAt })
+    .select()
     .from(proposals)
     .where(
       and(inArray(proposals.target, changes.map(keyOf)), gt(proposals.appliedAt, new Date(first.at - OWN_WRITE_MS))),
     );
-  return changes.filter(
-    (change) => !written.some(({ target, at }) => target === keyOf(change) && change.at - Number(at) < OWN_WRITE_MS),
-  );
+  const isOwn = (change: SpecChange): boolean =>
+    written.some(
+      (proposal) =>
+        proposal.target === keyOf(change) &&
+        change.at - Number(proposal.appliedAt) < OWN_WRITE_MS &&
+        isForeseen(change, unseal(core, proposal).basis as Basis | undefined),
+    );
+  return changes.filter((change) => !isOwn(change));
 }
 
 export function editOf(cluster: string, { object, event, before, after }: SpecChange): Edit {

@@ -5,7 +5,8 @@ import { listReports } from '../../../src/reports/queries.ts';
 import { CHANNELS, USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { audit } from '../../../src/store/schema.ts';
 import { API_TOKEN, type TestApp } from '../../support/app.ts';
-import { apply, freshNamespace, writesBy } from '../../support/cluster.ts';
+import { api, apply, freshNamespace, writesBy } from '../../support/cluster.ts';
+import { apiClient, namedToken } from '../../support/http.ts';
 import { deployment, failedRollout, healthy, IMAGES, logging, outOfMemory, RECREATE } from '../../support/workloads.ts';
 import {
   eventually,
@@ -107,6 +108,7 @@ describe.concurrent('with no model', () => {
     await Promise.all([outOfMemory(namespace, 'cart'), failedRollout(namespace, 'web')]);
     await troubleshoot(app, namespace);
     const summary = await untilCard(app, namespace, '2 problems began on sandbox');
+    expect(textOf(summary)).toContain('Fix: Raise the memory limit');
     expect(rootsAbout(app, namespace)).toHaveLength(1);
     expect(await runsOf(app, namespace)).toEqual([]);
 
@@ -158,6 +160,8 @@ describe.concurrent('with no model', () => {
     const admin = app.slack.as(USERS.admin);
     await admin.command(CHANNELS.ops, `status deploy/cart -n ${namespace}`);
     await eventually(() => textOf(admin.ephemerals().at(-1))).toMatch(/1 open report.*proposal_approve/);
+    await admin.command(CHANNELS.ops, `status basket -n ${namespace}`);
+    await eventually(() => textOf(admin.ephemerals().at(-1))).toMatch(/nothing named basket.*no open report/);
     await admin.command(CHANNELS.ops, 'reports');
     await eventually(() => textOf(admin.ephemerals().at(-1))).toMatch(new RegExp(`${namespace}/cart[^}]*Proposal`));
     await admin.openHome();
@@ -176,6 +180,40 @@ describe.concurrent('with no model', () => {
     await outOfMemory(namespace, 'other');
     await scans(app);
     expect(await reportsOf(app, namespace)).toMatchObject([{ status: 'ignored' }]);
+  });
+
+  it('snoozes, solves, replays and ignores through the API, for an approver only', async () => {
+    const namespace = await watched();
+    await outOfMemory(namespace, 'cart');
+    await untilCard(app, namespace, 'Waiting for approval');
+    const [view] = await reportsOf(app, namespace);
+    const [approver, viewer] = [await namedToken(app, USERS.approver), await namedToken(app, USERS.viewer)];
+    const post = (verb: string, body?: object, token = approver) =>
+      apiClient(app, token)('POST', `/reports/${view?.report.id}/${verb}`, body);
+
+    for (const verb of ['snooze', 'solve', 'replay', 'ignore']) expect((await post(verb, {}, viewer)).status).toBe(403);
+    expect((await post('snooze', { for: '90d' })).text).toContain('up to 30 days');
+    const { snoozed_until } = (await post('snooze', { for: '4h' })).body;
+    expect(Math.round((Date.parse(snoozed_until) - Date.now()) / 3_600_000)).toBe(4);
+    expect((await post('solve')).body).toMatchObject({ status: 'solved', snoozed_until: null });
+    expect((await post('ignore')).status).toBe(409);
+    expect((await post('replay')).body.closed_at).toBeNull();
+    await eventually(() => runsOf(app, namespace)).toHaveLength(2);
+    expect((await post('ignore')).body.status).toBe('ignored');
+    expect(await writesBy(namespace)).toEqual([]);
+  });
+
+  it("takes its own write for no change, but someone's edit straight after it for one", async () => {
+    const namespace = await freshNamespace();
+    await outOfMemory(namespace, 'cart');
+    await troubleshoot(app, namespace, { triggers: [{ type: 'change', cooldown: '0s' }] });
+    await app.slack.as(USERS.approver).click(await untilCard(app, namespace, 'proposal_approve'), 'Approve');
+    await eventually(() => writesBy(namespace)).toHaveLength(1);
+    const path = `/apis/apps/v1/namespaces/${namespace}/deployments/cart`;
+    await api('PATCH', path, { metadata: { labels: { team: 'payments' } } }, 'application/merge-patch+json');
+    const edits = async () => (await runsOf(app, namespace)).filter((run) => textOf(run).includes('was updated'));
+    await eventually(edits).toMatchObject([{ context: expect.stringContaining('team: payments') }]);
+    expect((await edits())[0]?.context?.match(/was updated/g)).toHaveLength(1);
   });
 
   it('reports a rollout that breaks, and says nothing of one that goes well', async () => {

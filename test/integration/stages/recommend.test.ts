@@ -76,7 +76,7 @@ const named = (text: string) => [...text.matchAll(/Deployment \S+\/([\w-]+)/g)].
 
 async function review() {
   await recommend(app.core);
-  await expect.poll(() => app.core.db.$count(outbox, eq(outbox.kind, 'notice'))).toBe(0);
+  await expect.poll(() => app.core.db.$count(outbox, eq(outbox.kind, 'recommendations'))).toBe(0);
 }
 
 async function page(user: string, output: string, shows: string | RegExp) {
