@@ -113,7 +113,7 @@ export async function passGate(
   core: Core,
   caller: Caller,
   call: ToolCall,
-  signal: AbortSignal,
+  signal?: AbortSignal,
 ): Promise<Cleared | string>;
 export async function passGate(
   core: Core,
