@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -35,7 +36,8 @@ async function furnish(core: Core): Promise<void> {
 /** Runs the unmodified app against the sandbox until SIGINT or SIGTERM, and leaves nothing behind. */
 export async function demo({ port }: { port?: number }): Promise<void> {
   const interrupted = new AbortController();
-  const signalled = new Promise((resolve) => interrupted.signal.addEventListener('abort', resolve));
+  // The step under way has to end first, so say at once that the signal was heard.
+  const signalled = once(interrupted.signal, 'abort').then(() => note('Stopping…'));
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => interrupted.abort());
   const directory = await mkdtemp(join(tmpdir(), 'countersign-demo-'));
   const parts: { stop(): Promise<void> }[] = [{ stop: () => rm(directory, { recursive: true, force: true }) }];
@@ -71,6 +73,7 @@ export async function demo({ port }: { port?: number }): Promise<void> {
     );
     parts.push(app);
     await furnish(app.core);
+    interrupted.signal.throwIfAborted();
 
     print(
       `\nOpen ${slack.url} and ask why checkout is down.\n${notice}\nFor kubectl: export KUBECONFIG=${cluster.kubeconfigPath}\nCtrl-C stops everything.`,
@@ -79,7 +82,6 @@ export async function demo({ port }: { port?: number }): Promise<void> {
   } catch (error) {
     if (!interrupted.signal.aborted) throw error;
   } finally {
-    note('Stopping…');
     for (const part of parts.reverse()) await part.stop();
   }
 }
