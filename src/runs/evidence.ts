@@ -19,12 +19,13 @@ const NO_EVIDENCE: Evidence = { text: '', findings: [], subjects: [] };
 const MAX_EARLIER_RUNS = 10;
 const WIDENS = /\b(else|others?|anything|everything|what is broken|what['’]s broken)\b/i;
 
-/** The first of the texts that names an object, or else a namespace or something that is not there. */
-function firstNaming(state: ClusterState, texts: string[]): string | undefined {
+/** The first of the texts that names an object, or else a namespace, or else, if asked, something that is not there. */
+function firstNaming(state: ClusterState, texts: string[], orAbsent: boolean): string | undefined {
   const resolved = texts.filter(Boolean).map((text) => ({ text, ...resolveQuestion(text, state) }));
-  const [first] = (['named', 'namespaces', 'unknown'] as const).flatMap((what) =>
-    resolved.filter((each) => each[what].length > 0),
-  );
+  const first =
+    resolved.find(({ named }) => named.length > 0) ??
+    resolved.find(({ namespaces }) => namespaces.length > 0) ??
+    resolved.find(({ unknown }) => orAbsent && unknown.length > 0);
   return first?.text;
 }
 
@@ -41,13 +42,13 @@ async function earlierTurns({ core, run }: Working): Promise<string[][]> {
 }
 
 async function questionOf(working: Working, view: ClusterView, onlyIfNamed: boolean): Promise<string | undefined> {
-  const { prompt, context, subjects } = working.run;
+  const { prompt, context, subjects, trigger } = working.run;
   if (subjects.length > 0) return prompt;
   const earlier = onlyIfNamed ? [] : await earlierTurns(working);
   if (!context && !onlyIfNamed && earlier.length === 0) return prompt;
   const state = new ClusterState(await view.snapshot(), Date.now());
   for (const texts of [[prompt, context], ...earlier]) {
-    const naming = firstNaming(state, texts);
+    const naming = firstNaming(state, texts, trigger === 'message' && !onlyIfNamed);
     if (naming) return naming;
   }
   return undefined;
