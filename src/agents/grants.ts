@@ -27,6 +27,15 @@ export function useOf({ spec }: Agent, server: string): ServerUse | undefined {
   return spec.toolServers?.find(({ name }) => name === server);
 }
 
+/** The standing grants, as `server/tool`, that ask until an admin confirms them in Slack. */
+export async function unconfirmedGrants(db: Database, { name, spec }: Agent): Promise<string[]> {
+  const wanted = (spec.toolServers ?? []).flatMap((use) =>
+    use.tools.flatMap((tool) => (isStanding(tool.grant) ? [`${use.name}/${tool.name}`] : [])),
+  );
+  const pins = wanted.length > 0 ? await db.select().from(grantPins).where(eq(grantPins.agent, name)) : [];
+  return wanted.filter((key) => !pins.some(({ server, tool, suspended }) => !suspended && key === `${server}/${tool}`));
+}
+
 /** The spec with this use of the server in place of any other; with none, without the server. */
 export function withUse(spec: AgentSpec, server: string, use?: ServerUse): AgentSpec {
   const uses = [...(spec.toolServers ?? []).filter(({ name }) => name !== server), ...(use ? [use] : [])];

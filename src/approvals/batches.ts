@@ -1,5 +1,4 @@
 import { and, count, countDistinct, desc, eq, inArray, type SQL, sql } from 'drizzle-orm';
-import type { AnyPgColumn } from 'drizzle-orm/pg-core';
 import { type Access, NeedsAdmin, requireRole } from '../access/roles.ts';
 import { loadSettings } from '../access/settings.ts';
 import type { Core } from '../agents/core.ts';
@@ -22,18 +21,11 @@ export interface Batch {
   proposals: DecidedProposal[];
 }
 
-export function inNamespaces(column: AnyPgColumn, namespaces: Namespaces): SQL | undefined {
-  return namespaces === '*' ? undefined : inArray(column, namespaces);
-}
-
 /** The proposals whose whole extent lies in these namespaces. */
 export function within(namespaces: Namespaces): SQL | undefined {
   if (namespaces === '*') return undefined;
   const others = sql`coalesce(${proposals.preview}::jsonb->'namespaces', '[]')`;
-  return and(
-    inNamespaces(proposals.namespace, namespaces),
-    sql`${others} <@ ${JSON.stringify(namespaces)}::text::jsonb`,
-  );
+  return and(inArray(proposals.namespace, namespaces), sql`${others} <@ ${JSON.stringify(namespaces)}::text::jsonb`);
 }
 
 export async function loadBatch(db: Database, runId: string, view: Namespaces = '*'): Promise<Batch> {

@@ -1,4 +1,5 @@
 import type { Page } from '../domain/page.ts';
+import { parsePasted } from '../domain/yaml.ts';
 import type { AgentJson, SavedJson } from '../http/api/agents.ts';
 import { Client, path } from './client.ts';
 import { readText } from './files.ts';
@@ -31,7 +32,12 @@ export async function getAgent(name: string, { json }: Output): Promise<void> {
 
 export async function applyAgents(options: Output & { file: string }): Promise<void> {
   const client = new Client();
-  const saved = await client.json<Page<SavedJson>>('POST', '/agents/apply', { body: await readText(options.file) });
+  const body = await readText(options.file);
+  if ((parsePasted(body)[0]?.value as { kind?: unknown } | undefined)?.kind === 'ToolServer') {
+    const servers = await client.json<Page<{ name: string }>>('POST', '/tool-servers/apply', { body });
+    return show(servers, options, ({ items }) => items.map(({ name }) => `toolserver/${name} applied`).join('\n'));
+  }
+  const saved = await client.json<Page<SavedJson>>('POST', '/agents/apply', { body });
   show(saved, options, ({ items }) => items.map(({ name, result }) => `agent/${name} ${result}`).join('\n'));
   for (const { name, unconfirmed_writes: tools } of saved.items) {
     if (tools.length > 0) note(`${name}: ${tools.join(', ')} will need approval until an admin confirms in Slack.`);

@@ -93,7 +93,7 @@ export function addAgentCommands(program: Command): void {
     .action(async (name, options) => (await import('./agents.ts')).getAgent(name, options));
 
   scriptable(agent.command('apply'))
-    .description('create or replace every agent of a YAML file, or none')
+    .description('create or replace every agent, or every tool server, of a YAML file, or none')
     .requiredOption('-f, --file <path>', 'the file, or - for standard input')
     .action(async (options) => (await import('./agents.ts')).applyAgents(options));
 

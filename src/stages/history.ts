@@ -3,7 +3,7 @@ import type { Access } from '../access/roles.ts';
 import { loadSettings } from '../access/settings.ts';
 import { chosenClusters } from '../agents/clusters.ts';
 import type { Core } from '../agents/core.ts';
-import { inNamespaces } from '../approvals/batches.ts';
+import { within } from '../approvals/batches.ts';
 import { hasStatus } from '../approvals/proposal.ts';
 import { groupBy } from '../detect/objects.ts';
 import { refKey } from '../domain/kube.ts';
@@ -32,7 +32,7 @@ async function recentChanges({ db }: Core, access: Access, where: SQL | undefine
     .select({ status, outcome, detail, preview, appliedAt, proposedAt: runs.createdAt })
     .from(proposals)
     .innerJoin(runs, eq(runs.id, proposals.runId))
-    .where(and(where, inNamespaces(proposals.namespace, access.view)))
+    .where(and(where, within(access.view)))
     .orderBy(desc(runs.number), desc(proposals.position))
     .limit(RECENT);
   return rows.map(({ appliedAt, proposedAt, ...change }) => ({ ...change, at: appliedAt ?? proposedAt }));

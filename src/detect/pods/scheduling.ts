@@ -1,3 +1,4 @@
+import type { V1NodeSelector } from '@kubernetes/client-node';
 import { matchesSelector } from '../../cluster/selector.ts';
 import {
   type Claim,
@@ -22,16 +23,24 @@ export function claimsOf({ metadata, spec }: Pod): Ref[] {
   });
 }
 
-function wantsNode(spec: PodSpec | undefined, { metadata: { labels = {}, name } }: Node): boolean {
-  const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+/** Whether a node meets a required node affinity, if there is one. */
+export function meetsAffinity(
+  required: V1NodeSelector | undefined,
+  { metadata: { labels = {}, name } }: Node,
+): boolean {
   return (
-    matchesSelector({ matchLabels: spec?.nodeSelector }, labels) &&
-    (terms?.some(
+    required?.nodeSelectorTerms.some(
       ({ matchExpressions, matchFields }) =>
         matchesSelector({ matchExpressions }, labels) &&
         matchesSelector({ matchExpressions: matchFields }, { 'metadata.name': name }),
-    ) ??
-      true)
+    ) ?? true
+  );
+}
+
+export function wantsNode(spec: PodSpec | undefined, node: Node): boolean {
+  return (
+    matchesSelector({ matchLabels: spec?.nodeSelector }, node.metadata.labels) &&
+    meetsAffinity(spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution, node)
   );
 }
 

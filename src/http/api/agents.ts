@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { requireRole } from '../../access/roles.ts';
 import { unconfirmedWrites } from '../../agents/approval-modes.ts';
 import type { Core } from '../../agents/core.ts';
+import { unconfirmedGrants } from '../../agents/grants.ts';
 import { applyAgents, createAgent, deleteAgent, type Saved, setEnabled, updateAgent } from '../../agents/manage.ts';
 import { getAgent, listAgents } from '../../agents/registry.ts';
 import { agentYaml } from '../../agents/resource.ts';
@@ -39,12 +40,12 @@ function underSpec(error: unknown): never {
 }
 
 export function agentEndpoints(api: Api, core: Core): void {
-  const toJson = (agent: Agent): AgentJson => ({
+  const toJson = async (agent: Agent): Promise<AgentJson> => ({
     ...agent,
     automatic_writes: Object.keys(agent.automatic),
-    unconfirmed_writes: unconfirmedWrites(agent, core.tools),
+    unconfirmed_writes: [...unconfirmedWrites(agent, core.tools), ...(await unconfirmedGrants(core.db, agent))],
   });
-  const savedJson = ({ agent, result }: Saved): SavedJson => ({ ...toJson(agent), result });
+  const savedJson = async ({ agent, result }: Saved): Promise<SavedJson> => ({ ...(await toJson(agent)), result });
 
   endpoint(
     api,
@@ -57,7 +58,7 @@ export function agentEndpoints(api: Api, core: Core): void {
     },
     async ({ access, query }) => {
       const page = await toPageQuery(core, query);
-      return pageOf((await listAgents(core, access, page)).map(toJson), page);
+      return pageOf(await Promise.all((await listAgents(core, access, page)).map(toJson)), page);
     },
   );
 
@@ -66,7 +67,7 @@ export function agentEndpoints(api: Api, core: Core): void {
     { method: 'get', path: '/templates', summary: 'List the agents that ship', response: pageSchema(agentSchema) },
     async ({ access }) => {
       requireRole(access);
-      return { items: templates().map(toJson), total: templates().length };
+      return { items: await Promise.all(templates().map(toJson)), total: templates().length };
     },
   );
 
@@ -128,7 +129,7 @@ export function agentEndpoints(api: Api, core: Core): void {
     },
     async ({ c, access }) => {
       const saved = await applyAgents(core, access, await readBodyText(c));
-      return { items: saved.map(savedJson), total: saved.length };
+      return { items: await Promise.all(saved.map(savedJson)), total: saved.length };
     },
   );
 

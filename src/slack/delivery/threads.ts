@@ -1,5 +1,9 @@
 import { eq } from 'drizzle-orm';
+import { admitChannel } from '../../access/channels.ts';
+import { loadSettings } from '../../access/settings.ts';
+import type { Core } from '../../agents/core.ts';
 import { findAgent } from '../../agents/registry.ts';
+import { Refusal } from '../../domain/errors.ts';
 import { clip } from '../../domain/text.ts';
 import { reportOfConversation } from '../../reports/report.ts';
 import type { Database } from '../../store/contract.ts';
@@ -15,6 +19,17 @@ const CARD_WAIT_MS = 250;
 
 export async function personaOf(db: Database, agent: string): Promise<Planned['persona']> {
   return (await findAgent(db, agent))?.spec;
+}
+
+/** A channel can be disallowed, or shared with outsiders, long after a thread began in it. */
+export async function isStillAllowed(core: Core, channel: string): Promise<boolean> {
+  try {
+    await admitChannel(core, await loadSettings(core.db), channel);
+    return true;
+  } catch (error) {
+    if (error instanceof Refusal) return false;
+    throw error;
+  }
 }
 
 /** Makes a posted message the start of the conversation's thread. */
@@ -38,7 +53,7 @@ function openerOf(run: Run): Message {
   };
 }
 
-/** Where a conversation's messages go, opening its thread if need be. Undefined if it is not in Slack. */
+/** Where a conversation's messages go, opening its thread if need be. Undefined if it is not, or may no longer be, in Slack. */
 export async function threadOf(
   { core }: Slack,
   sender: Sender,
@@ -46,7 +61,7 @@ export async function threadOf(
 ): Promise<Destination | undefined> {
   const { db } = core;
   const [conversation] = await db.select().from(conversations).where(eq(conversations.id, conversationId));
-  if (!conversation?.channel) return undefined;
+  if (!conversation?.channel || !(await isStillAllowed(core, conversation.channel))) return undefined;
   const { channel, threadTs } = conversation;
   if (threadTs) return { channel, threadTs };
   // A report's thread starts with its card.

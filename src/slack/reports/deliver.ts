@@ -15,7 +15,7 @@ import type { Slack } from '../context.ts';
 import { uploadChart } from '../delivery/charts.ts';
 import { type Posted, Undeliverable } from '../delivery/rendering.ts';
 import type { Sender } from '../delivery/sender.ts';
-import { openThread, personaOf } from '../delivery/threads.ts';
+import { isStillAllowed, openThread, personaOf } from '../delivery/threads.ts';
 import { reportCard, reportRow, timelineMessage } from './card.ts';
 
 const CHART = 'chart:';
@@ -37,7 +37,7 @@ async function renderChart(slack: Slack, id: string, sender: Sender): Promise<vo
 async function renderDigest({ core }: Slack, id: string, sender: Sender): Promise<void> {
   const { items, total } = await pageOfReports(core.db, eq(reports.digest, id), { limit: DIGEST_ROWS });
   const first = items[0]?.report;
-  if (!first?.channel) return;
+  if (!first?.channel || !(await isStillAllowed(core, first.channel))) return;
   const title = id.startsWith(SUMMARY)
     ? `${plural(total, 'problem')} began on ${first.cluster} while I was not watching`
     : `${plural(total, 'more problem')} this hour, not urgent`;
@@ -91,7 +91,7 @@ async function renderCard(slack: Slack, id: string, sender: Sender): Promise<voi
   const { core } = slack;
   const report = await requireReport(core.db, id);
   if (report.digest) await touch(core, core.db, 'report', report.digest);
-  if (!report.channel || !report.cardAt) return;
+  if (!report.channel || !report.cardAt || !(await isStillAllowed(core, report.channel))) return;
   const detail = await loadDetail(core.db, report);
   const { channel, ts } = await showCard(slack, detail, report.channel, sender).catch(async (error: unknown) => {
     if (error instanceof Undeliverable) await giveUp(slack, detail, sender, error.message);

@@ -36,6 +36,15 @@ it('applies, exports, lists and deletes an agent', async () => {
   expect(JSON.parse((await cli.run(['agent', 'delete', 'night-watch', '--json'])).stdout).result).toBe('deleted');
 });
 
+it("applies a tool server with an admin's token, and names the grants that wait for confirmation", async () => {
+  const env = { COUNTERSIGN_TOKEN: await namedToken(app, app.admin.actor.id, 'servers') };
+  const applying = (input: string) => cli.run(['agent', 'apply', '-f', '-'], { input, env });
+  const server = `{apiVersion: countersign.dev/v1alpha1, kind: ToolServer, metadata: {name: wiki}, spec: {url: "${app.url}/mcp"}}`;
+  expect(await applying(server)).toMatchObject({ stdout: 'toolserver/wiki applied\n' });
+  const uses = '  toolServers: [{name: wiki, tools: [{name: search, grant: allow}]}]\n';
+  expect((await applying(AGENT.replace('Night', 'Day') + uses)).stderr).toContain('wiki/search will need approval');
+});
+
 it('tells failures apart by exit code, with a message and no stack', async () => {
   const relay = await startRelay(app.url);
   relay.cut();

@@ -1,8 +1,10 @@
 import { afterAll, afterEach, describe, expect, it } from 'vitest';
-import { changeSetting, grantRole, revokeRole } from '../../../src/agents/administer.ts';
+import { allowChannel, changeSetting, grantRole, revokeRole } from '../../../src/agents/administer.ts';
 import { createAgent } from '../../../src/agents/manage.ts';
 import { redact } from '../../../src/domain/redact.ts';
+import { listRuns } from '../../../src/runs/queries.ts';
 import { CHANNELS, GROUPS, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
+import { outbox } from '../../../src/store/schema.ts';
 import { startTestApp } from '../../support/app.ts';
 import { call, chatWith, proposing, scale, until } from '../../support/chat.ts';
 import { cliFolder } from '../../support/cli.ts';
@@ -173,6 +175,20 @@ describe('policies', () => {
     await chat.answers(1);
     expect(chat.requests()[0]?.text).toMatch(/Deployment \S+web\. Rejected\./);
     expect(chat.requests()[0]?.text).not.toContain('private remark');
+  });
+
+  it('sends no more to a channel that was disallowed during a run', async ({ onTestFinished }) => {
+    onTestFinished(() => allowChannel(core, app.admin, CHANNELS.ops));
+    const disallowing = async () => {
+      await changeSetting(core, app.admin, 'channel', CHANNELS.ops, () => undefined);
+      return { text: 'The late answer.' };
+    };
+    const chat = await ask('slowly', [disallowing]);
+    await until(async () => {
+      const [run] = (await listRuns(core, app.admin, { limit: 1 })).items;
+      return run?.prompt.includes(chat.mark) && run.endedAt && (await core.db.$count(outbox)) === 0;
+    });
+    expect(chat.text()).not.toContain('late answer');
   });
 
   it("confines a group's role to its workspace", async () => {

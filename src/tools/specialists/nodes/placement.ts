@@ -1,5 +1,4 @@
 import type { V1PersistentVolume } from '@kubernetes/client-node';
-import { matchesSelector } from '../../../cluster/selector.ts';
 import {
   type Claim,
   condition,
@@ -9,7 +8,7 @@ import {
   type Node,
   type Pod,
 } from '../../../detect/objects.ts';
-import { claimsOf } from '../../../detect/pods/scheduling.ts';
+import { claimsOf, meetsAffinity, wantsNode } from '../../../detect/pods/scheduling.ts';
 import type { ClusterState } from '../../../detect/state.ts';
 import type { Typed } from '../../../domain/kube.ts';
 import { allocatable, reserved, sum } from '../../metrics/resources.ts';
@@ -49,19 +48,10 @@ function allowedNodes(pod: Pod, nodes: Node[], state: ClusterState): Node[] {
     const name = state.get<Claim>(claim)?.spec?.volumeName ?? '';
     return state.get<Typed<V1PersistentVolume>>({ kind: 'PersistentVolume', name })?.spec?.nodeAffinity?.required;
   });
-  const required = [pod.spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution, ...volumes];
-  return nodes.filter((node) => {
-    const { name, labels } = node.metadata;
-    const meets = (selector: (typeof required)[number]): boolean =>
-      selector?.nodeSelectorTerms.some(
-        ({ matchExpressions, matchFields }) =>
-          matchesSelector({ matchExpressions }, labels) &&
-          matchesSelector({ matchExpressions: matchFields }, { 'metadata.name': name }),
-      ) ?? true;
-    return (
-      tolerates(pod, node) && matchesSelector({ matchLabels: pod.spec?.nodeSelector }, labels) && required.every(meets)
-    );
-  });
+  return nodes.filter(
+    (node) =>
+      tolerates(pod, node) && wantsNode(pod.spec, node) && volumes.every((required) => meetsAffinity(required, node)),
+  );
 }
 
 /** Whether required anti-affinity keeps the pod off a node, given where all other pods are. */
