@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { statusOf } from '../../../src/reports/status.ts';
-import { specChangeOf } from '../../../src/triggers/edits.ts';
+import { specChangeOf } from '../../../src/stages/observe/edits.ts';
 
 const proposal = fc.record({
   status: fc.constantFrom('pending', 'approved', 'applying', 'applied', 'rejected', 'expired', 'withdrawn', 'failed'),
