@@ -6,11 +6,36 @@ export function invalid(problems: FieldProblem[]): Refusal {
   return new Refusal('invalid', lines.join('\n'), problems);
 }
 
+const TYPE_WORDS: Record<string, string> = {
+  string: 'text',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'fields with their values',
+};
+const SIZE_UNITS: Record<string, string> = { string: ' characters', array: ' entries' };
+
+/** For schemas that bring no message of their own. */
+function inWords(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case 'invalid_type':
+      return issue.input === undefined ? 'Required' : `Give ${TYPE_WORDS[issue.expected] ?? issue.expected}`;
+    case 'invalid_value':
+      return `Give ${issue.values.length > 1 ? 'one of ' : ''}${issue.values.join(', ')}`;
+    case 'too_big':
+      return `Give ${issue.inclusive ? 'at most' : 'less than'} ${issue.maximum}${SIZE_UNITS[issue.origin] ?? ''}`;
+    case 'too_small':
+      if (SIZE_UNITS[issue.origin] && issue.minimum === 1) return 'Cannot be empty';
+      return `Give ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}${SIZE_UNITS[issue.origin] ?? ''}`;
+    default:
+      return undefined;
+  }
+}
+
 /** Parses `value`, or refuses with every problem at once. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
-  const result = schema.safeParse(value, {
-    error: (issue) => (issue.code === 'invalid_type' && issue.input === undefined ? 'Required' : undefined),
-  });
+  const result = schema.safeParse(value, { error: inWords });
   if (result.success) return result.data;
   throw invalid(
     result.error.issues.flatMap((issue) =>

@@ -23,6 +23,7 @@ const agentSchema = z
     name: z.string(),
     version: z.int().describe('0 for a built-in agent or template that was never saved'),
     spec,
+    resource: z.string().nullish().describe('The Agent resource that it follows, and through which alone it changes'),
     automatic_writes: z.array(z.string()).describe('Write tools that an admin confirmed as automatic'),
     unconfirmed_writes: z.array(z.string()).describe('Asked to be automatic, and manual until an admin confirms'),
   })

@@ -45,6 +45,7 @@ async function ask(slack: Slack, access: Access, heard: Heard, conversation: Con
   const { channel, ts, thread_ts: threadTs = ts } = heard;
   requireRole(access);
   const typed = plainTyped((heard.text ?? '').replace(new RegExp(`<@${botUserId}(\\|[^>]*)?>[:,]?`, 'g'), ''));
+  if (conversation && /^(thanks|thank you|thx|cheers)[.!]*$/i.test(typed)) return;
   if (/^(stop|cancel)[.!]*$/i.test(typed)) {
     if (await stopRuns(slack, access, conversation)) return;
     throw new Refusal('conflict', 'Nothing is running in this thread.');

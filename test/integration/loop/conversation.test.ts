@@ -69,6 +69,7 @@ describe.concurrent('asking', () => {
   it('keeps the context for follow-ups, and leaves people talking to each other alone', async () => {
     const chat = await ask('first question', [{ text: 'First answer.' }]);
     await chat.answers(1);
+    await chat.say(USERS.approver, 'Thanks!');
     await chat.say(USERS.approver, 'and then?');
     await chat.answers(2);
     expect(chat.requests()[1]?.text).toContain('First answer.');
