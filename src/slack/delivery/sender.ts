@@ -14,6 +14,11 @@ const PASSING_ERRORS =
 /** Edits of streaming messages stay below Slack's 50 a minute, which leaves room for cards. */
 const LIVE_EDITS_PER_MINUTE = 30;
 
+/** How long a call by a sender that has since died may still take effect. */
+const LANDS_WITHIN_MS = 10_000;
+/** The digest of a message while an edit of it has had no answer. */
+const IN_DOUBT = '';
+
 /** Slack's reason, where trying again cannot help. */
 export function finalErrorCode(error: unknown): string | undefined {
   const code = slackErrorCode(error);
@@ -32,6 +37,7 @@ type Stored = typeof slackMessages.$inferSelect;
 export class Sender {
   private readonly pausedUntil = new Map<string, number>();
   private readonly turns = new Map<string, Promise<unknown>>();
+  private readonly tookOverAt = Date.now();
   private edits: number[] = [];
 
   constructor(
@@ -90,11 +96,16 @@ export class Sender {
     const { key, text, blocks } = planned;
     const wanted = digest([text, blocks]);
     const stored = await this.stored(key);
+    if (stored) this.waitForPredecessor(stored);
     const ts = stored && (stored.ts ?? (await this.recover(stored, to)));
     if (!stored || !ts) return this.postNew(to, planned, wanted);
     const { channel } = stored;
     if (edit && stored.digest !== wanted) {
       this.edits.push(Date.now());
+      await this.db
+        .update(slackMessages)
+        .set({ digest: IN_DOUBT, createdAt: new Date() })
+        .where(eq(slackMessages.key, key));
       await this.call('chat.update', () => this.web.chat.update({ channel, ts, text, blocks }));
     }
     if (!stored.ts || (edit && stored.digest !== wanted)) {
@@ -106,11 +117,18 @@ export class Sender {
     return { channel, ts };
   }
 
+  /** An unanswered post could still become a duplicate, and an unanswered edit could land on top of a newer one. */
+  private waitForPredecessor({ ts, digest: shown, createdAt }: Stored): void {
+    const sentAt = Number(createdAt);
+    const isUnanswered = sentAt < this.tookOverAt && (!ts || shown === IN_DOUBT);
+    if (isUnanswered && Date.now() < sentAt + LANDS_WITHIN_MS) throw new RetryAt(sentAt + LANDS_WITHIN_MS);
+  }
+
   /** Slack has no idempotent post, so the attempt is stored first and the message carries its key. */
   private async postNew(to: Destination, planned: Planned, wanted: string): Promise<Posted> {
     const { key, text, blocks, persona, broadcast = false } = planned;
     const channel = isPerson(to.channel) ? await this.openDm(to.channel) : to.channel;
-    const attempt = { channel, digest: wanted };
+    const attempt = { channel, digest: wanted, createdAt: new Date() };
     await this.db
       .insert(slackMessages)
       .values({ key, ...attempt })
