@@ -10,6 +10,7 @@ export const STEPS = [
   'tool result saved',
   'answer posted',
   'card about to be posted',
+  'card on its way',
   'card posted',
   'click received',
   'click acknowledged',
@@ -19,6 +20,7 @@ export const STEPS = [
   'write landed',
   'settling a cut-off write',
   'verifying',
+  'card edit on its way',
   'result shown',
   'outcome told to the model',
 ] as const;
@@ -59,6 +61,7 @@ const OUTAGE_MS = 2000;
 /** Decides, by seeded chance, at which occasions the faults that are due strike. */
 export class Faults {
   readonly hits = new Map<Fault, number>();
+  lastStruckAt = 0;
   private readonly due = new Map<Fault, number>();
   private readonly downUntil = new Map<Fault, number>();
 
@@ -82,6 +85,7 @@ export class Faults {
   strikes(fault: Fault, chance = 0.25) {
     if (!this.due.get(fault) || this.random() >= chance) return false;
     this.arm([fault], -1);
+    this.lastStruckAt = Date.now();
     this.hits.set(fault, (this.hits.get(fault) ?? 0) + 1);
     return true;
   }
@@ -89,7 +93,7 @@ export class Faults {
   /** Once it strikes, every request fails for a while. */
   isDown(fault: Fault) {
     if (Date.now() < (this.downUntil.get(fault) ?? 0)) return true;
-    if (!this.strikes(fault, 0.02)) return false;
+    if (!this.strikes(fault, 0.05)) return false;
     this.downUntil.set(fault, Date.now() + OUTAGE_MS);
     return true;
   }

@@ -91,7 +91,7 @@ export class People {
     await setScene(this.api, this.namespace, plot);
     thread.questions.push(await this.slack.as(USERS.approver).mention(CHANNELS.ops, `request ${plot.number}`));
     if (plot.followsUp) await this.followUp(plot.number);
-    const giveUpAt = Date.now() + 30_000;
+    const giveUpAt = Date.now() + 60_000;
     while (thread.cards.length === 0 && Date.now() < giveUpAt && !this.stop.aborted) {
       if (thread.answers.some((text) => /I could not finish|Made by rules/.test(text))) break;
       await sleep(200);
@@ -139,7 +139,9 @@ export class People {
   private async click(user: string, card: Message, button: string) {
     const person = this.slack.as(user);
     const complaints = () =>
-      person.ephemerals().filter((message) => message.thread_ts === card.thread_ts && /Try again/.test(message.text));
+      person
+        .ephemerals()
+        .filter((message) => message.thread_ts === card.thread_ts && textOf(message).includes('That did not work'));
     const before = complaints().length;
     await person.click(card, button);
     return complaints().length === before;

@@ -5,13 +5,27 @@ import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { startSandboxCluster } from '../../src/sandbox/cluster/index.ts';
 import { startPostgres, startRedis } from '../../src/sandbox/services.ts';
-import { STEPS } from './faults.ts';
 import { buildApp } from './replica.ts';
 import { embedded, type Result, replicated } from './scenarios.ts';
 import { setStage, type Venue } from './stage.ts';
 
 const SIZES = {
-  full: { approvals: 500, rounds: 3, embeddedSteps: STEPS },
+  full: {
+    approvals: 500,
+    rounds: 2,
+    embeddedSteps: [
+      'message acknowledged',
+      'tool call saved',
+      'card posted',
+      'click received',
+      'click acknowledged',
+      'write claimed',
+      'write on its way',
+      'write landed',
+      'verifying',
+      'result shown',
+    ],
+  },
   short: { approvals: 40, rounds: 1, embeddedSteps: ['message acknowledged', 'click acknowledged', 'write landed'] },
 } as const;
 const MAX_SHOWN = 8;

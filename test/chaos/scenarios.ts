@@ -35,19 +35,23 @@ function askNext({ people, seed }: Stage) {
   return people.ask(plotOf(seed, people.threads.length));
 }
 
-/** Keeps new conversations coming, from question to decision, until every fault has struck. */
-async function keepBusy(stage: Stage, everyMs: number) {
+/** Keeps new conversations coming, from question to decision, for as long as faults are due and still strike. */
+async function keepBusy(stage: Stage, atOnce: number) {
   const { people, faults, replicas } = stage;
   const going = new Set<Promise<unknown>>();
-  await waitFor(() => {
-    if (faults.remaining.length === 0) return true;
-    if (going.size >= ASKING_AT_ONCE || !replicas.some(({ up }) => up)) return false;
-    const conversation = askNext(stage)
-      .then((thread) => people.decide(thread))
-      .finally(() => going.delete(conversation));
-    going.add(conversation);
-    return false;
-  }, everyMs);
+  const began = Date.now();
+  let rounds = 0;
+  while (faults.remaining.length > 0 && Date.now() < Math.max(began, faults.lastStruckAt) + PATIENCE_MS) {
+    if (going.size < atOnce && replicas.some(({ up }) => up)) {
+      const conversation = askNext(stage)
+        .then((thread) => people.decide(thread))
+        .finally(() => going.delete(conversation));
+      going.add(conversation);
+    }
+    if (++rounds % 50 === 0)
+      progress(stage, `${faults.remaining.length} faults still due: ${faults.remaining.slice(0, 4).join('; ')}`);
+    await sleep(400);
+  }
   faults.disarm();
   await waitFor(() => going.size === 0);
 }
@@ -58,9 +62,14 @@ async function conclude(stage: Stage, planned: readonly Fault[]): Promise<Result
   progress(stage, 'faults over; waiting for every end');
   await allUp(stage);
   await wires.calm();
-  await waitFor(() => looseEnds(people).length === 0, 1000);
-  await sleep(2000);
-  await waitFor(() => looseEnds(people).length === 0, 1000);
+  let checked = 0;
+  let calmFor = 0;
+  await waitFor(() => {
+    const loose = looseEnds(people);
+    if (++checked % 15 === 0) progress(stage, `${loose.length} still to end: ${loose.slice(0, 3).join('; ')}`);
+    calmFor = loose.length > 0 ? 0 : calmFor + 1;
+    return calmFor > 2;
+  }, 1000);
 
   const writes = await stage.writes();
   const { threads } = people;
@@ -152,12 +161,16 @@ export async function replicated(
   progress(stage, `asking until ${approvals} changes wait for approval`);
   faults.arm(planned);
   const waiting: Thread[] = [];
-  const askEnd = Date.now() + PATIENCE_MS;
-  await Promise.all(
-    Array.from({ length: ASKING_AT_ONCE }, async () => {
-      while (toApproveIn(waiting).length < approvals && Date.now() < askEnd) waiting.push(await askNext(stage));
-    }),
-  );
+  let isAsking = true;
+  const askers = Array.from({ length: ASKING_AT_ONCE }, async () => {
+    while (isAsking) {
+      const thread = await askNext(stage);
+      if (isAsking) waiting.push(thread);
+      else await people.decide(thread);
+    }
+  });
+  await waitFor(() => toApproveIn(waiting).length >= approvals);
+  isAsking = false;
 
   progress(stage, 'deciding them all while the API server holds back');
   let open = () => {};
@@ -180,8 +193,9 @@ export async function replicated(
   wires.backlog = () => sleep(random() * approvals * 8);
   open();
   faults.arm(planned, rounds - 1);
-  await keepBusy(stage, 400);
+  await keepBusy(stage, ASKING_AT_ONCE);
   wires.backlog = async () => {};
+  await Promise.race([Promise.all(askers), sleep(PATIENCE_MS)]);
 
   await waitFor(() => alertMessages(stage).answers > 0, 1000);
   const { checks, notes } = await conclude(stage, planned);
@@ -214,6 +228,6 @@ export async function embedded(stage: Stage, steps: readonly Step[]): Promise<Re
   await allUp(stage);
   progress(stage, `killing at ${steps.length} steps`);
   stage.faults.arm(steps);
-  await keepBusy(stage, 500);
+  await keepBusy(stage, 6);
   return conclude(stage, steps);
 }

@@ -9,6 +9,8 @@ import type { Replica } from './replica.ts';
 import { conversationOf, OBJECT_NAME, OUTCOME_PROMPT } from './workload.ts';
 
 const SLOW_MS = 3500;
+/** Longer than a takeover takes here. */
+const SLACK_LATE_MS = 6500;
 const LATEST_LANDING_MS = 15_000;
 
 interface Surroundings {
@@ -25,13 +27,18 @@ export class Wires {
   private readonly cutOff = new Set<string>();
   private readonly written = new Set<string>();
   private readonly late = new Map<string, { land(): Promise<unknown>; before: 'preview' | 'resend' | 'check' }>();
+  private readonly lateToSlack: Promise<unknown>[] = [];
   private readonly restarting = new Map<string, Promise<void>>();
 
   constructor(private readonly around: Surroundings) {}
 
   /** Lands every write that is still on its way, and waits for the servers to be back. */
   async calm() {
-    await Promise.all([...[...this.late.values()].map(({ land }) => land()), ...this.restarting.values()]);
+    await Promise.all([
+      ...[...this.late.values()].map(({ land }) => land()),
+      ...this.lateToSlack,
+      ...this.restarting.values(),
+    ]);
   }
 
   /** Resolves once the server is down. It comes back after `meanwhile`. */
@@ -49,7 +56,7 @@ export class Wires {
   }
 
   private async restartIf(fault: Fault, name: 'postgres' | 'redis') {
-    if (!this.restarting.has(name) && this.around.faults.strikes(fault, 0.1)) await this.takeDown(name);
+    if (!this.restarting.has(name) && this.around.faults.strikes(fault, 0.4)) await this.takeDown(name);
   }
 
   async cluster(replica: Replica, exchange: Exchange) {
@@ -150,6 +157,11 @@ export class Wires {
     const blocks = new URLSearchParams(exchange.body).get('blocks') ?? '';
     const isCard = blocks.includes('proposal_diff');
     if (posts && isCard && faults.kills('card about to be posted', replica)) return exchange.hangUp();
+    const willChange = isCard && (posts || /Applying|not applied yet|watching the result/.test(blocks));
+    if (willChange && faults.kills(posts ? 'card on its way' : 'card edit on its way', replica)) {
+      this.lateToSlack.push(sleep(SLACK_LATE_MS).then(exchange.deliver));
+      return exchange.hangUp();
+    }
     if (faults.strikes('Slack slow', 0.1)) await sleep(SLOW_MS);
     const answer = await exchange.deliver().then(JSON.parse);
     const isResult = isCard && /\*(Applied|Recovered)\*/.test(blocks);
