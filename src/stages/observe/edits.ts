@@ -60,13 +60,16 @@ export function isAutoscaling({ object, paths }: SpecChange, state: ClusterState
   });
 }
 
-/** Whether a change is the one that a write's dry run foresaw. A write with no such preview is taken to be it. */
+/** Whether a change is a write as its dry run foresaw it, or its reversal. With no dry run to go by, any change is. */
 function isForeseen({ before, after }: SpecChange, basis: Basis | undefined): boolean {
   if (!basis?.before?.kind && !basis?.after?.kind) return true;
   if (!before) return !basis.before;
   if (!after || !basis.after) return !after && !basis.after;
-  const foreseen = essenceOf(lean(basis.after));
-  return meantChanges(before, after).every((change) => holds(foreseen, change));
+  const changes = meantChanges(before, after);
+  return [basis.after, basis.before].some((side) => {
+    const foreseen = side && essenceOf(lean(side));
+    return foreseen && changes.every((change) => holds(foreseen, change));
+  });
 }
 
 /** Countersign's own writes are followed by their proposals, and must not start runs that write again. */

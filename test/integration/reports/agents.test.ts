@@ -238,8 +238,8 @@ it('warns that Argo CD will revert a fix, calls on-call when it does, and starts
     },
     spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' }, maxReplicas: 3 },
   });
-  await healthy(namespace, 'web');
-  await apply(namespace, autoscaler);
+  // With pods to measure and no metrics server, the autoscaler would be a finding with an investigation of its own.
+  await apply(namespace, deployment('web', { replicas: 0 }), autoscaler);
   const target = { namespace, name: 'web', kind: 'HorizontalPodAutoscaler' };
   scripts.set(
     namespace,
