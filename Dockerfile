@@ -30,10 +30,8 @@ COPY --from=build /app/package.json /app/.env.example ./
 COPY --from=build /app/manifests manifests
 COPY --from=build /app/migrations migrations
 COPY --from=build /app/dist dist
-# A small young generation keeps the peak low while a large cluster is listed. Node sizes the rest by the memory limit.
 # The data is in a subfolder, which the process can own and make private, unlike a volume's root.
 ENV NODE_ENV=production \
-    NODE_OPTIONS=--max-semi-space-size=2 \
     COUNTERSIGN_HOST=0.0.0.0 \
     COUNTERSIGN_DATA_DIR=/data/countersign
 # The user "node", by number so that Kubernetes can tell it is not root.
