@@ -77,11 +77,17 @@ async function copier(database: pg.Client): Promise<(runs: number) => Promise<vo
   };
 }
 
-async function openHome({ slack }: Product): Promise<number> {
+async function openHome({ slack, database }: Product): Promise<number> {
+  // A Home that has not changed would not be sent again.
+  await database.query('update homes set digest = null');
   const [earlier, began] = [slack.calls.length, Date.now()];
   await slack.as(USERS.admin).openHome();
   const published = await until('App Home', async () =>
     slack.calls.slice(earlier).find(({ method }) => method === 'views.publish'),
+  );
+  await until(
+    'App Home to be noted',
+    async () => (await database.query('select from homes where digest is not null')).rowCount,
   );
   return published.at - began;
 }
