@@ -32,7 +32,8 @@ export async function start({ stages = process.env.COUNTERSIGN_STAGES }: { stage
   // npm passes on the signal that the terminal already sent, so a second one must not cut the stop short.
   const signalled = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
   const app = await startApp(config);
-  print(await describe(app, config));
+  // It is serving already, so a database that has just gone away must not end it.
+  print(await describe(app, config).catch(() => `Countersign is listening on ${app.url}`));
   await signalled;
   note('Stopping…');
   setTimeout(() => {
