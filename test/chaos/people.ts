@@ -39,7 +39,9 @@ export class Thread {
 
   /** Each object on the card, with its state in the card's words. */
   get states() {
-    const pairs = textOf(this.cards[0]).matchAll(new RegExp(`(${OBJECT_NAME.source})[^]*?^:\\w+: \\*(.+?)\\*`, 'gm'));
+    const pairs = textOf(this.cards[0]).matchAll(
+      new RegExp(`(${OBJECT_NAME.source}) in [^]*?^:\\w+: \\*(.+?)\\*`, 'gm'),
+    );
     return new Map([...pairs].map(([, object = '', state = '']) => [object, state]));
   }
 

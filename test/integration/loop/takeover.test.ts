@@ -149,10 +149,11 @@ describe('scaling out', () => {
     const second = await app.launch();
     onTestFinished(() => second.stop());
     const firstTurn = gate();
+    onTestFinished(firstTurn.open);
     const chat = await ask('turn 0', [{ text: 'Started.', hold: firstTurn.opened }]);
     await until(() => chat.requests().length);
     for (const turn of [1, 2, 3, 4]) await chat.say(USERS.approver, `turn ${turn}`);
-    await eventually(() => expect(chat.text().match(/On it…/g)).toHaveLength(4));
+    await eventually(() => expect(chat.replies()).toHaveLength(5));
     await (await ask('another conversation')).answers(1);
     expect(chat.requests()).toHaveLength(1);
 
