@@ -104,7 +104,7 @@ export class Sender {
       this.edits.push(Date.now());
       await this.db
         .update(slackMessages)
-        .set({ digest: IN_DOUBT, createdAt: new Date() })
+        .set({ ts, digest: IN_DOUBT, createdAt: new Date() })
         .where(eq(slackMessages.key, key));
       await this.call('chat.update', () => this.web.chat.update({ channel, ts, text, blocks }));
     }
