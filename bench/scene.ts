@@ -23,6 +23,8 @@ const API_VERSIONS: Record<string, string> = {
   Certificate: 'certs.sandbox.example/v1',
 };
 
+export const CLUSTER_SCOPED = ['Node', 'ValidatingWebhookConfiguration'];
+
 export interface Planted {
   fault: Fault;
   subject: Fault['subject'] & { apiVersion: string };

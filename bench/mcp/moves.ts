@@ -1,3 +1,5 @@
+import { CLUSTER_SCOPED } from '../scene.ts';
+
 export interface Call {
   tool: string;
   input: Record<string, unknown>;
@@ -27,6 +29,7 @@ const TAILS = [3, 20, 500];
 
 function kubernetesMcpServer({ namespace, subject, pod }: Hindsight): Move[] {
   const { apiVersion, kind, name } = subject;
+  const collection = { apiVersion, kind, namespace: CLUSTER_SCOPED.includes(kind) ? undefined : namespace };
   const logs = (container: string): Move[] =>
     TAILS.map((tail) => ({ tool: 'pods_log', input: { namespace, name: pod?.name, container, tail } }));
   const aboutPod = pod
@@ -35,8 +38,8 @@ function kubernetesMcpServer({ namespace, subject, pod }: Hindsight): Move[] {
   return [
     { tool: 'events_list', input: { namespace, fieldSelector: 'type=Warning' } },
     { tool: 'pods_list_in_namespace', input: { namespace } },
-    { tool: 'resources_list', input: { apiVersion, kind, namespace } },
-    { tool: 'resources_get', input: { apiVersion, kind, namespace, name }, needs: name },
+    { tool: 'resources_list', input: collection },
+    { tool: 'resources_get', input: { ...collection, name }, needs: name },
     ...aboutPod.map((move) => ({ ...move, needs: pod?.name })),
   ];
 }

@@ -1,10 +1,8 @@
 import { least, median, type Result, sample, show, timed } from '../figures.ts';
 import { type Peer, withPeers } from '../mcp/peers.ts';
 import { type Product, withProduct } from '../product.ts';
-import type { Planted } from '../scene.ts';
+import { CLUSTER_SCOPED, type Planted } from '../scene.ts';
 import type { Stage } from '../stage.ts';
-
-const CLUSTER_SCOPED = ['Node', 'ValidatingWebhookConfiguration'];
 
 /** The faults whose object the text does not name, as `namespace/name` or `namespace: name`. */
 export function hiddenFaults(planted: Planted[], text: string): string[] {

@@ -115,6 +115,10 @@ export function storedRuns(stage: Stage): Promise<Result> {
       'the runs to end',
       async () => !(await database.query('select from runs where ended_at is null')).rowCount,
     );
+    await until(
+      'the change to be applied',
+      async () => (await database.query("select from proposals where status = 'applied'")).rowCount,
+    );
     const growTo = await copier(database);
     await growTo(10_000);
     const small = await runFigures(stage, product);
