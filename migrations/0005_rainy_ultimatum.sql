@@ -1,1 +1,0 @@
-ALTER TABLE "reports" ADD COLUMN "onsets" text[] DEFAULT '{}' NOT NULL;
