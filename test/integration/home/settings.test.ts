@@ -89,6 +89,7 @@ it('changes only the fields that the admin changed', async () => {
   expect((await settings()).cluster.get('sandbox')).toEqual({
     enabled: true,
     model: 'team',
+    aliases: [],
     prices: { cpuCore: 21.5 },
   });
 });
