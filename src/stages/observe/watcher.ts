@@ -59,6 +59,10 @@ class Watcher {
   private readonly cluster: Cluster;
   private readonly namedKinds = new Set<string>();
   private changes: SpecChange[] = [];
+  /** Those that the last scan served. */
+  private served: string[] = [];
+  /** When each of the other agents was saved. What changed before that is no news to it. */
+  private readonly savedAt = new Map<string, number>();
   private wakeUp = new AbortController();
   /** The agents, as they were set up, that have been told what was already broken. */
   private briefed = new Set<string>();
@@ -77,7 +81,10 @@ class Watcher {
     const stop = this.lease.signal;
     const wake = (): void => this.wakeUp.abort();
     const subscriptions = [
-      signals.on('agents', wake),
+      signals.on('agents', (agent) => {
+        if (!this.served.includes(agent)) this.savedAt.set(agent, Date.now());
+        wake();
+      }),
       signals.on('settings', wake),
       this.cluster.onChange((change) => {
         wake();
@@ -120,7 +127,9 @@ class Watcher {
       const setUp = digest([post.agent.name, post.channel, post.reach, interests.map(({ kinds }) => kinds)]);
       const backlog = !this.briefed.has(setUp);
       briefed.add(setUp);
-      await this.passOn(post, interests, survey, changes);
+      const since = this.savedAt.get(post.agent.name) ?? 0;
+      const news = changes.filter(({ at }) => at >= since);
+      await this.passOn(post, interests, survey, news);
       for (const diagnosis of survey.due) {
         const interest = interests.find((each) => concerns(each, diagnosis));
         if (interest) sightings.push({ post, survey, diagnosis, backlog, cooldownMs: interest.cooldownMs });
@@ -131,9 +140,10 @@ class Watcher {
       await recordSightings(core, settings, channel, some);
     }
     this.briefed = briefed;
+    this.served = posts.map(({ agent }) => agent.name);
     await followHealing(core, name, surveyOf, this.seeingSince);
 
-    const set = { agents: posts.map(({ agent }) => agent.name), scannedAt: new Date() };
+    const set = { agents: this.served, scannedAt: new Date() };
     await core.db
       .insert(watchers)
       .values({ cluster: name, ...set })
