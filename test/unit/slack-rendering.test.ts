@@ -130,6 +130,10 @@ describe('Slack rendering', () => {
     );
   });
 
+  it('keeps a short answer with many bullets in one message', () => {
+    expect(markdownParts(`- ${'evidence '.repeat(9)}\n`.repeat(22))).toHaveLength(1);
+  });
+
   it('cuts text into pieces that join up again', () => {
     fc.assert(
       fc.property(text, fc.integer({ min: 2, max: 3000 }), (whole, max) => {

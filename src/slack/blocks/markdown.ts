@@ -4,7 +4,9 @@ import { paragraph, pieces, preformatted, richText, span } from './layout.ts';
 import { jsonSize } from './limits.ts';
 
 /** Slack refuses edits of more than 4,000 characters. */
-const PART_JSON = 3600;
+const PART_CHARS = 3500;
+/** What the timeline and the footer leave of a message. */
+const PART_JSON = 5600;
 const PIECE_CHARS = 2400;
 const MAX_INDENT = 4;
 
@@ -46,17 +48,26 @@ function runsOf(spans: RichTextText[]): RichTextText[][] {
   return pack(short);
 }
 
-function pack<T>(items: T[]): T[][] {
+interface Rich {
+  text?: string;
+  elements?: object[];
+}
+
+function charsIn({ text = '', elements = [] }: Rich): number {
+  return elements.reduce<number>((sum, element) => sum + charsIn(element), text.length);
+}
+
+function pack<T extends Rich>(items: T[]): T[][] {
   const packs: T[][] = [];
-  let size = Number.POSITIVE_INFINITY;
+  let filled = Number.POSITIVE_INFINITY;
   for (const item of items) {
-    const more = jsonSize(item);
-    if (size + more > PART_JSON) {
+    const share = Math.max(charsIn(item) / PART_CHARS, jsonSize(item) / PART_JSON);
+    if (filled + share > 1) {
       packs.push([]);
-      size = 0;
+      filled = 0;
     }
     packs.at(-1)?.push(item);
-    size += more;
+    filled += share;
   }
   return packs;
 }

@@ -94,6 +94,8 @@ export function runMessages(run: Run, timeline: Timeline, pageUrl: string): Mess
   const failure = end.type === 'error' ? `I could not finish: ${clip(end.payload.message, 1500)}` : '';
   const text = fallbackText(failure || answer.trim().split('\n')[0]?.replaceAll('**', '') || 'Stopped');
   const parts = [present<KnownBlock>(steps, first), ...rest.map((part): KnownBlock[] => [part])];
+  // Beside a full timeline and answer there is no room for an error.
+  if (failure && first) parts.push([]);
   parts.at(-1)?.push(...present(failure && richText(paragraph({ type: 'emoji', name: 'x' }, span(` ${failure}`)))));
   parts.at(-1)?.push(footer(run, timeline, pageUrl));
   return parts.map((blocks, index) => ({ text: index === 0 ? text : `Part ${index + 1} of ${parts.length}`, blocks }));
