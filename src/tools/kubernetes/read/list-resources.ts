@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isEvent } from '../../../cluster/scope.ts';
+import { groupBy } from '../../../detect/objects.ts';
 import type { KubeObject } from '../../../domain/kube.ts';
 import { redact } from '../../../domain/redact.ts';
 import { clip, formatDuration, plural } from '../../../domain/text.ts';
@@ -58,33 +59,27 @@ function takeLines<T>(items: T[], toLine: (item: T) => string, room: number): st
   return lines;
 }
 
-function groupBy(rows: Row[], keyOf: (row: Row) => string): [Row, ...Row[]][] {
-  const groups = new Map<string, [Row, ...Row[]]>();
-  for (const row of rows) {
-    const group = groups.get(keyOf(row));
-    if (group) group.push(row);
-    else groups.set(keyOf(row), [row]);
-  }
-  return [...groups.values()];
+function groupsOf(rows: Row[], keyOf: (row: Row) => string): [Row, ...Row[]][] {
+  return [...groupBy(rows, keyOf).values()] as [Row, ...Row[]][];
 }
 
 /** Unhealthy objects that are too many to show one by one are grouped, ever more coarsely, and all counted. */
 function renderUnhealthy(rows: Row[]): string[] {
   const single = takeLines(rows, render, ROOM);
   if (single.length === rows.length) return single;
-  const families = groupBy(rows, ({ family }) => family);
+  const families = groupsOf(rows, ({ family }) => family);
   const byOwner = takeLines(
     families,
     ([row, ...rest]) => `${render(row)}${rest.length > 0 ? ` (+${rest.length} alike, same owner)` : ''}`,
     ROOM,
   );
   if (byOwner.length === families.length) return byOwner;
-  const faults = groupBy(rows, ({ problem }) => `${problem}`).sort((a, b) => a.length - b.length);
+  const faults = groupsOf(rows, ({ problem }) => `${problem}`).sort((a, b) => a.length - b.length);
   const share = Math.max(60, Math.floor(ROOM / faults.length) - MAX_FACTS);
   const byFault = takeLines(
     faults,
     ([row, ...rest]) => {
-      const names = groupBy(rest, ({ family }) => family).map(([{ name }]) => name);
+      const names = groupsOf(rest, ({ family }) => family).map(([{ name }]) => name);
       return `${render(row)}${rest.length > 0 ? ` (+${rest.length} alike: ${clip(names.join(' '), share)})` : ''}`;
     },
     ROOM,
