@@ -52,11 +52,11 @@ function viewOf(report: Report, related: Run[], batches: Map<string, DecidedProp
   const batchOf = (run: Run): DecidedProposal[] =>
     (batches.get(run.id) ?? []).filter(({ target }) => isOwn(run) || report.objects.includes(target));
   const history = current.flatMap(batchOf);
-  const latest = current.findLast(
-    (run) =>
-      (!investigation || !isOwn(investigation) || run.number >= investigation.number) &&
-      batchOf(run).some(({ status }) => status !== 'withdrawn' || report.state !== 'open'),
-  );
+  const stillCounts = (run: Run): boolean =>
+    (!investigation || !isOwn(investigation) || run.number >= investigation.number) &&
+    batchOf(run).some(({ status }) => status !== 'withdrawn');
+  // A closed card says what became of the last batch, even if a later investigation proposed nothing.
+  const latest = current.findLast((run) => (report.state === 'open' ? stillCounts(run) : batchOf(run).length > 0));
   const live = history.filter(
     ({ status, runId }) => status === 'pending' || IN_FLIGHT.includes(status) || runId === latest?.id,
   );

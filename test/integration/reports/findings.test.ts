@@ -75,6 +75,16 @@ describe.concurrent('with no model', () => {
     expect(rootsAbout(app, namespace)).toHaveLength(1);
   });
 
+  it('says on a closed card what became of its proposal, though a later investigation had none', async () => {
+    const namespace = await watched();
+    await outOfMemory(namespace, 'web', { spec: RECREATE });
+    await untilCard(app, namespace, 'Waiting for approval');
+    await run(namespace, IMAGES.webCrashing);
+    const card = await untilCard(app, namespace, '*Needs a person*');
+    await app.slack.as(USERS.approver).click(card, 'Solve');
+    await eventually(() => textOf(rootsAbout(app, namespace)[0])).toMatch(/\*Solved\*.*Withdrawn/);
+  });
+
   it('lets only an approver for the namespace ignore, audits it, and keeps that fault closed but no other', async () => {
     const namespace = await watched();
     await changeSetting(app.core, app.admin, 'workspace', 'other', () => ({ namespaces: ['elsewhere'] }));
