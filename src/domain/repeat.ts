@@ -17,3 +17,23 @@ export async function repeat(
     await pause(everyMs, stop);
   }
 }
+
+/**
+ * Does one `round` after another until `stop` aborts. A round ends with a pause on `woken`, which aborts once anything
+ * subscribed has called `wake` since the round began.
+ */
+export async function repeatWhenWoken(
+  stop: AbortSignal,
+  subscribe: (wake: () => void) => (() => void)[],
+  round: (woken: AbortSignal, wake: () => void) => Promise<void>,
+): Promise<void> {
+  let wakeUp = new AbortController();
+  const wake = (): void => wakeUp.abort();
+  const subscriptions = subscribe(wake);
+  stop.addEventListener('abort', wake);
+  while (!stop.aborted) {
+    wakeUp = new AbortController();
+    await round(wakeUp.signal, wake);
+  }
+  for (const unsubscribe of subscriptions) unsubscribe();
+}

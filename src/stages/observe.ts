@@ -3,7 +3,7 @@ import { loadSettings } from '../access/settings.ts';
 import { chosenClusters } from '../agents/clusters.ts';
 import type { Core } from '../agents/core.ts';
 import { Refusal } from '../domain/errors.ts';
-import { pause } from '../domain/repeat.ts';
+import { pause, repeatWhenWoken } from '../domain/repeat.ts';
 import type { IncidentSignal } from '../domain/signal.ts';
 import { advanceReport } from '../reports/advance.ts';
 import { chartAlert } from '../reports/alert-chart.ts';
@@ -88,17 +88,15 @@ async function sweep({ db, queues }: Core): Promise<void> {
 }
 
 /** Does `work` now and then, and at once when an agent or a setting changes. */
-async function followSetUp(core: Core, stop: AbortSignal, what: string, work: () => Promise<unknown>): Promise<void> {
-  let wakeUp = new AbortController();
-  const wake = (): void => wakeUp.abort();
-  const subscriptions = ['agents', 'settings'].map((topic) => core.signals.on(topic, wake));
-  stop.addEventListener('abort', wake);
-  while (!stop.aborted) {
-    wakeUp = new AbortController();
-    await work().catch((err: unknown) => stop.aborted || core.log.warn({ err }, `Could not ${what}`));
-    await pause(core.timing.sweepMs, wakeUp.signal);
-  }
-  for (const unsubscribe of subscriptions) unsubscribe();
+function followSetUp(core: Core, stop: AbortSignal, what: string, work: () => Promise<unknown>): Promise<void> {
+  return repeatWhenWoken(
+    stop,
+    (wake) => ['agents', 'settings'].map((topic) => core.signals.on(topic, wake)),
+    async (woken) => {
+      await work().catch((err: unknown) => stop.aborted || core.log.warn({ err }, `Could not ${what}`));
+      await pause(core.timing.sweepMs, woken);
+    },
+  );
 }
 
 /** Watches a cluster only while an agent or an open report needs it. */

@@ -1,6 +1,6 @@
 import { and, eq, sql } from 'drizzle-orm';
 import { SYSTEM } from '../../domain/actor.ts';
-import { pause } from '../../domain/repeat.ts';
+import { pause, repeatWhenWoken } from '../../domain/repeat.ts';
 import type { Lease } from '../../store/contract.ts';
 import { touch } from '../../store/outbox.ts';
 import { outbox, runs, type ViewKind } from '../../store/schema.ts';
@@ -40,7 +40,6 @@ class Courier {
   private readonly sender: Sender;
   private readonly inFlight = new Map<string, Promise<void>>();
   private readonly progress = new Map<string, Progress>();
-  private wakeUp = new AbortController();
 
   constructor(
     private readonly slack: Slack,
@@ -50,22 +49,22 @@ class Courier {
   }
 
   async run(): Promise<void> {
-    const stop = this.lease.signal;
     const { signals, timing, log } = this.slack.core;
-    const wake = (): void => this.wakeUp.abort();
-    const subscriptions = PRIORITY.map((kind) => signals.on(kind, wake));
-    stop.addEventListener('abort', wake);
-    while (!stop.aborted) {
-      this.wakeUp = new AbortController();
-      const waitMs = await this.dispatch().catch((err: unknown) => log.warn({ err }, 'Could not read the outbox'));
-      await pause(waitMs ?? timing.sweepMs, this.wakeUp.signal);
-    }
-    for (const unsubscribe of subscriptions) unsubscribe();
+    await repeatWhenWoken(
+      this.lease.signal,
+      (wake) => PRIORITY.map((kind) => signals.on(kind, wake)),
+      async (woken, wake) => {
+        const waitMs = await this.dispatch(wake).catch((err: unknown) =>
+          log.warn({ err }, 'Could not read the outbox'),
+        );
+        await pause(waitMs ?? timing.sweepMs, woken);
+      },
+    );
     await Promise.all(this.inFlight.values());
   }
 
   /** Starts what is due, and gives the time until more is. */
-  private async dispatch(): Promise<number> {
+  private async dispatch(onDelivered: () => void): Promise<number> {
     const { db, timing } = this.slack.core;
     const busy = new Set(this.inFlight.keys());
     const rows: Due[] = await db
@@ -86,7 +85,7 @@ class Courier {
       if (busy.has(key)) continue;
       const delay = this.delayOf(due, this.progress.get(key));
       if (delay > 0) waitMs = Math.min(waitMs, delay);
-      else this.inFlight.set(key, this.deliver(key, due));
+      else this.inFlight.set(key, this.deliver(key, due).finally(onDelivered));
     }
     return waitMs;
   }
@@ -118,7 +117,6 @@ class Courier {
       if (!(err instanceof RetryAt)) log.warn({ err, kind, id }, 'Could not deliver to Slack yet');
     } finally {
       this.inFlight.delete(key);
-      this.wakeUp.abort();
     }
   }
 }

@@ -12,7 +12,7 @@ import { Refusal } from '../../domain/errors.ts';
 import { digest } from '../../domain/ids.ts';
 import { refKey } from '../../domain/kube.ts';
 import { WHOLE_CLUSTER } from '../../domain/reach.ts';
-import { pause } from '../../domain/repeat.ts';
+import { pause, repeatWhenWoken } from '../../domain/repeat.ts';
 import { parseDuration } from '../../domain/text.ts';
 import { followHealing, UNHEALED } from '../../reports/healing.ts';
 import { observe } from '../../reports/observations.ts';
@@ -63,7 +63,6 @@ class Watcher {
   private served: string[] = [];
   /** When each of the other agents was saved. What changed before that is no news to it. */
   private readonly savedAt = new Map<string, number>();
-  private wakeUp = new AbortController();
   /** The agents, as they were set up, that have been told what was already broken. */
   private briefed = new Set<string>();
   private seeingSince = Date.now();
@@ -76,32 +75,37 @@ class Watcher {
     this.cluster = core.clusters.get(name);
   }
 
-  async run(): Promise<void> {
-    const { signals, timing, log } = this.core;
+  run(): Promise<void> {
+    const { timing, log } = this.core;
     const stop = this.lease.signal;
-    const wake = (): void => this.wakeUp.abort();
-    const subscriptions = [
-      signals.on('agents', (agent) => {
+    return repeatWhenWoken(
+      stop,
+      (wake) => this.subscribe(wake),
+      async (woken) => {
+        const before = performance.eventLoopUtilization();
+        await this.scan().catch(
+          (err: unknown) => stop.aborted || log.warn({ err, cluster: this.name }, 'A scan failed'),
+        );
+        const restMs = Math.min(timing.scanMs, performance.eventLoopUtilization(before).active * REST_FACTOR);
+        await pause(timing.scanMs, woken);
+        await pause(Math.max(timing.debounceMs, restMs), stop);
+      },
+    );
+  }
+
+  private subscribe(wake: () => void): (() => void)[] {
+    return [
+      this.core.signals.on('agents', (agent) => {
         if (!this.served.includes(agent)) this.savedAt.set(agent, Date.now());
         wake();
       }),
-      signals.on('settings', wake),
+      this.core.signals.on('settings', wake),
       this.cluster.onChange((change) => {
         wake();
         const meant = this.changes.length < MAX_WAITING_CHANGES && specChangeOf(change, this.namedKinds);
         if (meant) this.changes.push(meant);
       }),
     ];
-    stop.addEventListener('abort', wake);
-    while (!stop.aborted) {
-      this.wakeUp = new AbortController();
-      const before = performance.eventLoopUtilization();
-      await this.scan().catch((err: unknown) => stop.aborted || log.warn({ err, cluster: this.name }, 'A scan failed'));
-      const restMs = Math.min(timing.scanMs, performance.eventLoopUtilization(before).active * REST_FACTOR);
-      await pause(timing.scanMs, this.wakeUp.signal);
-      await pause(Math.max(timing.debounceMs, restMs), stop);
-    }
-    for (const unsubscribe of subscriptions) unsubscribe();
   }
 
   private async scan(): Promise<void> {
