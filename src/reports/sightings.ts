@@ -3,7 +3,6 @@ import type { Core } from '../agents/core.ts';
 import type { Diagnosis } from '../detect/detect.ts';
 import { groupBy } from '../detect/objects.ts';
 import type { Finding } from '../domain/finding.ts';
-import { newId } from '../domain/ids.ts';
 import { refKey } from '../domain/kube.ts';
 import { includesNamespace } from '../domain/reach.ts';
 import type { Settings } from '../domain/settings.ts';
@@ -11,9 +10,10 @@ import { LOG_READERS } from '../runs/evidence.ts';
 import type { Database } from '../store/contract.ts';
 import { type Report, reports } from '../store/schema.ts';
 import { addLogs } from '../tools/kubernetes/diagnosis/logs.ts';
+import type { Backlog } from './backlog.ts';
 import { isMuted } from './mutes.ts';
 import type { Post } from './posts.ts';
-import { inChannel, type Ledger, type NewReport, namespacesOfSubject, SUMMARY, withLedger } from './report.ts';
+import { inChannel, type Ledger, type NewReport, namespacesOfSubject, withLedger } from './report.ts';
 import type { Survey } from './survey.ts';
 
 /** A finding, as one agent sees it. */
@@ -175,6 +175,7 @@ export async function recordSightings(
   settings: Settings,
   channel: string | null,
   sightings: Sighting[],
+  backlog?: Backlog,
 ): Promise<void> {
   const explainedBy = new Map<string, Post>();
   const distinct = sightings.filter(({ post, survey, diagnosis }) => {
@@ -193,9 +194,8 @@ export async function recordSightings(
   const news = distinct.filter(
     (each) => !isIgnored(each.diagnosis.finding) && isNews(reportOf(each), each.diagnosis.finding),
   );
-  // A summary of one fault would be its card with less on it.
   const summarised = news.filter((each) => each.backlog && reportOf(each)?.state !== 'open');
-  const summary = summarised.length > 1 ? `${SUMMARY}${newId('of')}` : undefined;
+  const summary = backlog?.summaryFor(summarised.map(({ diagnosis }) => diagnosis.finding));
 
   for (let start = 0; start < news.length; start += LOGS_AT_ONCE) {
     const some = news.slice(start, start + LOGS_AT_ONCE);

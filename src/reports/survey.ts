@@ -12,6 +12,8 @@ import type { SeenFinding } from '../store/schema.ts';
 export class Survey {
   /** Those that have outlasted their waiting period. */
   readonly due: Diagnosis[];
+  /** Those that show a failure, but have not yet. */
+  readonly young: Diagnosis[];
   private readonly byObject = new Map<string, Diagnosis[]>();
 
   constructor(
@@ -23,6 +25,7 @@ export class Survey {
   ) {
     const all = diagnose(state);
     this.due = all.filter((diagnosis) => diagnosis.isDue(graceMs));
+    this.young = all.filter((diagnosis) => !diagnosis.slow && !diagnosis.isDue(graceMs));
     for (const diagnosis of all) for (const key of this.objectsOf(diagnosis)) addTo(this.byObject, key, diagnosis);
   }
 

@@ -7,14 +7,16 @@ import type { Cluster } from '../../cluster/contract.ts';
 import { snapshotKind } from '../../cluster/kinds.ts';
 import { Scope } from '../../cluster/scope.ts';
 import type { Diagnosis } from '../../detect/detect.ts';
-import { groupBy, ROLLING_KINDS, TEMPLATE_KINDS } from '../../detect/objects.ts';
+import { ROLLING_KINDS, TEMPLATE_KINDS } from '../../detect/objects.ts';
 import { Refusal } from '../../domain/errors.ts';
 import { digest } from '../../domain/ids.ts';
 import { refKey } from '../../domain/kube.ts';
 import { WHOLE_CLUSTER } from '../../domain/reach.ts';
 import { pause, repeatWhenWoken } from '../../domain/repeat.ts';
 import { parseDuration } from '../../domain/text.ts';
+import { Backlog } from '../../reports/backlog.ts';
 import { followHealing, UNHEALED } from '../../reports/healing.ts';
+import { isMuted } from '../../reports/mutes.ts';
 import { observe } from '../../reports/observations.ts';
 import { type Post, postsWith, tellAdminsOnce, triggersOf } from '../../reports/posts.ts';
 import { recordSightings, type Sighting } from '../../reports/sightings.ts';
@@ -65,6 +67,8 @@ class Watcher {
   private readonly savedAt = new Map<string, number>();
   /** The agents, as they were set up, that have been told what was already broken. */
   private briefed = new Set<string>();
+  /** By channel, for as long as some of what was already broken is not yet due. */
+  private backlogs = new Map<string | null, Backlog>();
   private seeingSince = Date.now();
 
   constructor(
@@ -123,26 +127,27 @@ class Watcher {
     }
 
     const changes = await withoutOwnWrites(core, name, this.changes.splice(0));
-    const sightings: Sighting[] = [];
+    const due: Sighting[] = [];
+    const young: Sighting[] = [];
     const briefed = new Set<string>();
     for (const post of posts.sort((a, b) => breadth(b) - breadth(a))) {
       const interests = await this.interestsOf(post);
       const survey = await surveyOf(name, post.reach);
       const setUp = digest([post.agent.name, post.channel, post.reach, interests.map(({ kinds }) => kinds)]);
-      const backlog = !this.briefed.has(setUp);
+      const isNew = !this.briefed.has(setUp);
       briefed.add(setUp);
       const since = this.savedAt.get(post.agent.name) ?? 0;
       const news = changes.filter(({ at }) => at >= since);
       await this.passOn(post, interests, survey, news);
-      for (const diagnosis of survey.due) {
+      const sight = (diagnosis: Diagnosis): Sighting[] => {
         const interest = interests.find((each) => concerns(each, diagnosis));
-        if (interest) sightings.push({ post, survey, diagnosis, backlog, cooldownMs: interest.cooldownMs });
-      }
+        const backlog = isNew || this.backlogs.get(post.channel)?.waiting.has(diagnosis.finding.fingerprint);
+        return interest ? [{ post, survey, diagnosis, backlog, cooldownMs: interest.cooldownMs }] : [];
+      };
+      due.push(...survey.due.flatMap(sight));
+      young.push(...survey.young.flatMap(sight));
     }
-    const settings = await loadSettings(core.db);
-    for (const [channel, some] of groupBy(sightings, ({ post }) => post.channel)) {
-      await recordSightings(core, settings, channel, some);
-    }
+    await this.report(due, young);
     this.briefed = briefed;
     this.served = posts.map(({ agent }) => agent.name);
     await followHealing(core, name, surveyOf, this.seeingSince);
@@ -152,6 +157,20 @@ class Watcher {
       .insert(watchers)
       .values({ cluster: name, ...set })
       .onConflictDoUpdate({ target: watchers.cluster, set });
+  }
+
+  private async report(due: Sighting[], young: Sighting[]): Promise<void> {
+    const settings = await loadSettings(this.core.db);
+    const waiting = young.filter(({ backlog, diagnosis }) => backlog && !isMuted(settings, diagnosis.finding));
+    const kept = new Map<string | null, Backlog>();
+    for (const channel of new Set([...due, ...waiting].map(({ post }) => post.channel))) {
+      const isHere = ({ post }: Sighting): boolean => post.channel === channel;
+      const backlog = this.backlogs.get(channel) ?? new Backlog();
+      backlog.waiting = new Set(waiting.filter(isHere).map(({ diagnosis }) => diagnosis.finding.fingerprint));
+      await recordSightings(this.core, settings, channel, due.filter(isHere), backlog);
+      if (backlog.waiting.size > 0) kept.set(channel, backlog);
+    }
+    this.backlogs = kept;
   }
 
   private async channelsOf(posts: Post[]): Promise<string[]> {

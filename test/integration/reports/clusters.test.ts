@@ -138,6 +138,23 @@ it('closes nothing while a kind or the cluster cannot be read, and says once tha
   expect(rootsAbout(app, 'cluster faulty').length + rootsAbout(app, 'Cluster faulty is in sight again').length).toBe(2);
 });
 
+it('adds a fault that was still in its waiting period to the summary of those before it', async () => {
+  const lost = (name: string, since: number) => ({
+    metadata: { name, uid: name, resourceVersion: `${since}`, creationTimestamp: new Date(0).toISOString() },
+    status: { conditions: [{ type: 'Ready', status: 'False', lastTransitionTime: new Date(since).toISOString() }] },
+  });
+  const nodes = [lost('early-node', 1000), lost('late-node', Date.now())];
+  await secondCluster(
+    'backlog',
+    (url, response) => url.pathname.endsWith('/nodes') && !url.searchParams.has('watch') && list(response, nodes),
+  );
+  app.core.timing.graceMs = 3_600_000;
+  await troubleshoot(app, 'backlog', { scope: { clusters: ['faulty'] } });
+  app.core.timing.graceMs = 0;
+  await untilCard(app, 'late-node', '2 problems began on faulty');
+  expect(rootsAbout(app, '-node')).toHaveLength(1);
+});
+
 it('keeps the job schedulers equal to the schedules of the enabled agents', async () => {
   const reconcile = vi.spyOn(app.core.queues, 'reconcileSchedules');
   const wanted = () => reconcile.mock.calls.findLast(([queue]) => queue === 'observe')?.[1];
