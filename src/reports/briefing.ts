@@ -21,7 +21,7 @@ export function sharedLabels([first, ...rest]: Alert[]): Record<string, string> 
   return Object.fromEntries(entries.filter(([key, value]) => rest.every(({ labels }) => labels[key] === value)));
 }
 
-function pairs(entries: [string, string][]): string {
+export function pairs(entries: [string, string][]): string {
   return entries.map(([key, value]) => `${key}=${clip(value, 200)}`).join(' ');
 }
 

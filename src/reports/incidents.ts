@@ -75,6 +75,11 @@ function countFiring(alerts: Alert[]): number {
   return alerts.filter(({ firing }) => firing).length;
 }
 
+/** In a group that lasts for weeks, resolved alerts must not crowd out those that keep it open. */
+function firingFirst(alerts: Alert[]): Alert[] {
+  return alerts.toSorted((a, b) => Number(b.firing) - Number(a.firing)).slice(0, MAX_ALERTS);
+}
+
 async function addAlerts(ledger: Ledger, report: Report, problem: Problem, moment: string): Promise<Report> {
   const subjects = new Map([...report.subjects, ...problem.subjects].map((ref) => [refKey(ref), ref]));
   const escalates = problem.severity === 'critical' && report.severity !== 'critical';
@@ -103,7 +108,7 @@ async function deliver(
   const { group, source, title, url } = signal;
   const id = digest([group, cluster, channel]);
   const [before] = await tx.select().from(incidents).where(eq(incidents.id, id));
-  const alerts = mergeAlerts(before?.firing ? before.alerts : [], delivery.alerts).slice(0, MAX_ALERTS);
+  const alerts = firingFirst(mergeAlerts(before?.firing ? before.alerts : [], delivery.alerts));
 
   const problem = problemOf(title, alerts, delivery);
   const duty = { agent, reach: survey?.view.reach ?? null, firing: true };

@@ -3,7 +3,7 @@ import { MAX_PROPOSALS } from '../../approvals/draft.ts';
 import { SYSTEM } from '../../domain/actor.ts';
 import { describeRef } from '../../domain/kube.ts';
 import { clip, plural } from '../../domain/text.ts';
-import { targetsOf, timelineOf } from '../../reports/briefing.ts';
+import { pairs, sharedLabels, targetsOf, timelineOf } from '../../reports/briefing.ts';
 import { describeReport, isSnoozed } from '../../reports/report.ts';
 import { type ReportStatus, STATUS_WORDS } from '../../reports/status.ts';
 import type { ReportDetail, ReportView } from '../../reports/view.ts';
@@ -29,6 +29,8 @@ import { proposalBlocks } from '../cards/batch-card.ts';
 
 const MAX_EVIDENCE_LINES = 6;
 const SOUNDS_FATAL = /error\b|exception\b|panic|fatal/i;
+/** Labels that the card shows elsewhere. */
+const SAID = /^(alertname|severity|cluster|namespace)$/;
 const MAX_MOMENTS = 30;
 
 const STATUS_ICONS: Record<ReportStatus, string> = {
@@ -64,8 +66,12 @@ function statusLine({ report, status }: ReportView): Maybe<string>[] {
 /** The detector's first facts and the log's last errors, or else what the alerts say. */
 function evidenceOf({ report, incidents }: ReportDetail, chars: number): string {
   const alerts = incidents.flatMap((incident) => incident.alerts);
-  const targets = targetsOf(alerts.filter(({ firing }) => firing));
-  const told = present(alerts.find(({ text }) => text)?.text, ...targets.slice(0, 3));
+  const firing = alerts.filter((alert) => alert.firing);
+  const targets = targetsOf(firing);
+  // Where they name no object in the cluster, only their labels say where it hurts.
+  const place = report.objects.length === 0 && Object.entries(sharedLabels(firing)).filter(([key]) => !SAID.test(key));
+  const text = [...firing, ...alerts].find((alert) => alert.text)?.text;
+  const told = present(text, place && pairs(place), ...targets.slice(0, 3));
   const found = report.finding?.evidence ?? [];
   const log = found.filter((line) => line.startsWith('Log: '));
   const errors = log.filter((line) => SOUNDS_FATAL.test(line));

@@ -85,6 +85,15 @@ describe.concurrent('a group of alerts', () => {
     await untilCard(app, namespace, '*Solved*');
   });
 
+  it('stays open on one new alert after thousands have resolved', async () => {
+    const { namespace, labels } = await managed();
+    const old = (firing: boolean) => Array.from({ length: 2000 }, (_, n) => alert(`${n}`, {}, firing));
+    await send(namespace, labels, old(true));
+    await send(namespace, labels, [...old(false).slice(1), alert('0', {})]);
+    await send(namespace, labels, [alert('0', {}, false), alert('new', { instance: 'the-last-host' })]);
+    await eventually(() => textOf(rootsAbout(app, namespace))).toMatch(/1 of 2,000 alerts firing.*=the-last-host/);
+  });
+
   it('shares a report with a detector, whichever is first', async () => {
     const { namespace, labels } = await managed({}, { type: 'change', events: [] });
     await Promise.all([outOfMemory(namespace, 'first'), healthy(namespace, 'second')]);
