@@ -111,6 +111,28 @@ describe('the agent form', () => {
     expect((await saved('librarian')).spec).toEqual({ ...agent.spec, description: 'Reads the wiki.' });
   });
 
+  it('creates an agent whose only tools are from a tool server, and keeps grants when another is added', async () => {
+    await visit(admin(), 'Agents', 'New agent');
+    const ticked = controlsOf(admin().modal()?.blocks).filter(({ block_id }) => /^tools\.(read|write)/.test(block_id));
+    await admin().fill(Object.fromEntries(ticked.map(({ block_id }) => [block_id, []])));
+    expect(await admin().submit({ Name: 'Reader', Instruction: 'Read.', Icon: 'Books' })).toEqual({
+      'tools.read1': expect.stringContaining('at least one tool'),
+    });
+    expect(await admin().submit({ 'Tool servers': ['wiki'] })).toEqual({});
+    expect((await saved('reader')).spec).toMatchObject({
+      icon: ':books:',
+      tools: [],
+      toolServers: [{ name: 'wiki', tools: [] }],
+    });
+
+    const wiki = { name: 'wiki', tools: [{ name: 'erase', grant: 'block' }] };
+    await changeSetting(app().core, app().admin, 'toolServer', 'desk', () => ({ url: 'http://127.0.0.1:9/desk' }));
+    await create('Clerk', { toolServers: [wiki] });
+    await configure('clerk');
+    expect(await admin().submit({ 'Tool servers': ['desk', 'wiki'] })).toEqual({});
+    expect((await saved('clerk')).spec.toolServers).toEqual([wiki, { name: 'desk', tools: [] }]);
+  });
+
   it('loses nothing when two admins edit at once', async () => {
     const other = app().slack.as(USERS.slackAdmin);
     await create('Shared');

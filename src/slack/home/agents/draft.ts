@@ -7,7 +7,7 @@ import { choiceField, type Field, flagField, numberField, textField } from '../f
 import { applyEdits, entered, type FormView } from '../forms/form.ts';
 import { joinInstruction, splitInstruction } from './instruction.ts';
 import { reportingField, scopeFields } from './placement.ts';
-import { allowlistOf, type ToolsDraft, toolFields, toolsDraft } from './tool-fields.ts';
+import { allowlistOf, serversField, serverUsesOf, type ToolsDraft, toolFields, toolsDraft } from './tool-fields.ts';
 import {
   TRIGGER_TYPES,
   type TriggersDraft,
@@ -18,15 +18,21 @@ import {
 } from './trigger-fields.ts';
 
 /** A spec in the shape of the form. Fields that the form does not know ride along. */
-export interface Draft extends Omit<AgentSpec, 'tools' | 'triggers'> {
+export interface Draft extends Omit<AgentSpec, 'tools' | 'toolServers' | 'triggers'> {
   tools: ToolsDraft;
+  toolServers: string[];
   triggers: TriggersDraft;
 }
+
+const ICON_FIELD: Field = {
+  ...textField('icon', 'Icon', { max: 510, placeholder: ':robot_face:', hint: 'An emoji code, or an https URL.' }),
+  parse: ([typed]) => typed?.trim().replace(/^:?([\w+'-]+):?$/, (_, name) => `:${name.toLowerCase()}:`) || undefined,
+};
 
 export const ABOUT_FIELDS = [
   textField('displayName', 'Name', { required: true, max: 80, placeholder: 'Checkout Watcher' }),
   textField('description', 'Description', { max: 500 }),
-  textField('icon', 'Icon', { max: 510, placeholder: ':robot_face:', hint: 'An emoji code, or an https URL.' }),
+  ICON_FIELD,
   reportingField(false),
 ];
 
@@ -70,7 +76,12 @@ export function modelFields(core: Core, settings: Settings, chosen = DEFAULT_MOD
 }
 
 export function draftOf(core: Core, spec: AgentSpec): Draft {
-  return { ...spec, tools: toolsDraft(spec.tools, core.tools), triggers: triggersDraft(spec.triggers) };
+  return {
+    ...spec,
+    tools: toolsDraft(spec.tools, core.tools),
+    toolServers: (spec.toolServers ?? []).map(({ name }) => name),
+    triggers: triggersDraft(spec.triggers),
+  };
 }
 
 /** What the inputs show when the form opens. Slack's channel menu needs an id where the spec may have a name. */
@@ -84,6 +95,7 @@ export function editedSpec(core: Core, settings: Settings, base: AgentSpec, view
     ...ABOUT_FIELDS,
     ...scopeFields(core, settings),
     ...toolFields(core.tools, {}, []),
+    serversField(core, settings),
     ...modelFields(core, settings),
     ENABLED_FIELD,
     TYPES_FIELD,
@@ -95,6 +107,7 @@ export function editedSpec(core: Core, settings: Settings, base: AgentSpec, view
     ...draft,
     instruction: joinInstruction(base.instruction, typed),
     tools: allowlistOf(draft.tools, base.tools, core.tools),
+    toolServers: serverUsesOf(draft.toolServers, base.toolServers),
     triggers: triggersOf(draft.triggers, base.triggers),
   };
 }

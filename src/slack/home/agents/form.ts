@@ -2,6 +2,7 @@ import type { KnownBlock, ModalView } from '@slack/types';
 import { stringify } from 'yaml';
 import type { Core } from '../../../agents/core.ts';
 import { agentYaml } from '../../../agents/resource.ts';
+import { configuredServers } from '../../../agents/tool-servers.ts';
 import { type AgentSpec, agentSpecSchema, BUILT_IN_AGENT } from '../../../domain/agent.ts';
 import { Refusal } from '../../../domain/errors.ts';
 import { toResourceName } from '../../../domain/names.ts';
@@ -27,7 +28,7 @@ import { inputs } from '../forms/form.ts';
 import { triggerLine } from './box.ts';
 import { ABOUT_FIELDS, draftOf, ENABLED_FIELD, INSTRUCTION_FIELDS, initialValues, modelFields } from './draft.ts';
 import { ALLOW_CHANNEL, scopeFields } from './placement.ts';
-import { toolFields } from './tool-fields.ts';
+import { serversField, toolFields } from './tool-fields.ts';
 import { TYPES_FIELD, triggerFields } from './trigger-fields.ts';
 
 const PIECE_CHARS = 2800;
@@ -142,6 +143,7 @@ export function agentForm(core: Core, form: AgentForm): ModalView {
     header('Tools'),
     context('Each with its approval mode, and under it the permission that it needs.'),
     ...show(...toolFields(core.tools, draft.tools, unconfirmed)),
+    ...(configuredServers(core, settings).size > 0 ? show(serversField(core, settings)) : []),
     header('Model and budgets'),
     ...show(...modelFields(core, settings, spec.model)),
     ...preview(form),

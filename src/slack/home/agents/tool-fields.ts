@@ -1,5 +1,8 @@
 import type { ApprovalMode } from '../../../agents/approval-modes.ts';
+import type { Core } from '../../../agents/core.ts';
+import { configuredServers } from '../../../agents/tool-servers.ts';
 import type { AgentSpec } from '../../../domain/agent.ts';
+import type { Settings } from '../../../domain/settings.ts';
 import type { Tool } from '../../../tools/contract.ts';
 import { present } from '../../blocks/layout.ts';
 import { LIMITS } from '../../blocks/limits.ts';
@@ -95,4 +98,18 @@ export function toolFields(tools: Tool[], draft: ToolsDraft, unconfirmed: string
     }),
     choicesField('tools.manual', 'Reads that need approval', reads, { placeholder: 'Choose tools' }),
   );
+}
+
+export function serversField(core: Core, settings: Settings): Field {
+  return choicesField('toolServers', 'Tool servers', [...configuredServers(core, settings).keys()], {
+    placeholder: 'None',
+    hint: "Each of their tools asks until you grant more under Tool servers. The agent's scope does not confine them.",
+  });
+}
+
+/** Servers that were there keep their place and their grants. */
+export function serverUsesOf(chosen: string[], before: AgentSpec['toolServers']): AgentSpec['toolServers'] {
+  if (chosen.length === 0) return before?.length ? undefined : before;
+  const kept = (before ?? []).filter(({ name }) => chosen.includes(name));
+  return [...kept, ...chosen.filter((name) => !namesOf(kept).includes(name)).map((name) => ({ name, tools: [] }))];
 }
