@@ -5,17 +5,13 @@ import { loadBatch } from '../approvals/batches.ts';
 import { Refusal } from '../domain/errors.ts';
 import { plural } from '../domain/text.ts';
 import { getRun } from '../runs/queries.ts';
-import { type Message, section } from './blocks/layout.ts';
+import { saying } from './blocks/layout.ts';
 import { mention } from './blocks/text.ts';
 import type { Slack } from './context.ts';
 import { batchInBrief } from './home/approvals.ts';
 import { onClick } from './interactions.ts';
 
 const MAX_APPROVERS_NAMED = 20;
-
-function saying(text: string): Message {
-  return { text, blocks: [section(text)] };
-}
 
 /** A card in a DM reaches nobody else, so its asker can pass what waits on it to someone who may decide. */
 export function registerAskingApprovers(slack: Slack): void {

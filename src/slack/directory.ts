@@ -6,9 +6,19 @@ import { didYouMean } from '../domain/suggest.ts';
 
 /** How long a removed member or a newly shared channel can go unnoticed. */
 const FRESH_MS = 60_000;
+const PASSING_ERRORS =
+  /ratelimited|internal_error|fatal_error|service_unavailable|request_timeout|_auth$|^token_|not_authed/;
+/** Slack's markup, or an id by itself. An id need not have a digit, but after a `#` one without is a name. */
+const CHANNEL_ID = /^(?:<#|#(?=[A-Z]*\d))?([CDG][A-Z0-9]{8,})(?:\|.*)?>?$/;
 
 export function slackErrorCode(error: unknown): string | undefined {
   return error instanceof WebAPIPlatformError ? error.data.error : undefined;
+}
+
+/** Slack's reason, where trying again cannot help. */
+export function finalErrorCode(error: unknown): string | undefined {
+  const code = slackErrorCode(error);
+  return code && !PASSING_ERRORS.test(code) ? code : undefined;
 }
 
 function cached<T extends NonNullable<unknown>>(fetchMethod: (key: string) => Promise<T>): LRUCache<string, T> {
@@ -35,7 +45,7 @@ export class SlackDirectory implements Directory {
   private readonly groups = cached(async (usergroup) => {
     const { users = [] } = await this.web.usergroups.users.list({ usergroup }).catch((error: unknown) => {
       // A deleted group, or a plan without groups, has no members.
-      if (slackErrorCode(error)) return { users: [] };
+      if (finalErrorCode(error)) return { users: [] };
       throw error;
     });
     return users;
@@ -67,7 +77,7 @@ export class SlackDirectory implements Directory {
   }
 
   async channel(idOrName: string): Promise<ChannelFacts> {
-    const id = /^<?#?([CDG](?=[A-Z]*\d)[A-Z0-9]+)(\|.*)?>?$/.exec(idOrName)?.[1] ?? (await this.idOf(idOrName));
+    const id = CHANNEL_ID.exec(idOrName)?.[1] ?? (await this.idOf(idOrName));
     const facts = await this.channels.forceFetch(id);
     // Whoever is told to invite the app tries again at once.
     if (!facts.joined) this.channels.delete(id);

@@ -3,7 +3,7 @@ import { and, eq, isNotNull } from 'drizzle-orm';
 import { enqueue } from '../store/enqueue.ts';
 import { inbox } from '../store/schema.ts';
 import type { Slack } from './context.ts';
-import { finalErrorCode } from './delivery/sender.ts';
+import { finalErrorCode } from './directory.ts';
 
 const MAX_ATTEMPTS = 5;
 const CONCURRENT_THREADS = 50;
@@ -16,6 +16,7 @@ export interface Heard {
   thread_ts?: string;
   text?: string;
   files?: SharedFile[];
+  attachments?: object[];
 }
 
 export interface SharedFile {
@@ -43,17 +44,23 @@ function mayBeForUs(
   );
 }
 
+/** Slack's own Stop button is heard as the word, so that it is stored like any message. */
+function messageIn({ body: { event } }: ReceiverEvent, botUserId: string): MessageEvent | undefined {
+  if (event?.type === 'agent_session_stopped') return { ...event, ts: event.event_ts, text: `<@${botUserId}> stop` };
+  return event?.type === 'message' || event?.type === 'app_mention' ? event : undefined;
+}
+
 /** Stores a message before acknowledging it, which Bolt would do first. Everything else goes straight to Bolt. */
 export async function receive(slack: Slack, incoming: ReceiverEvent): Promise<void> {
   const { core } = slack;
-  const event: MessageEvent | undefined = incoming.body.event;
-  if (event?.type !== 'message' && event?.type !== 'app_mention') return slack.bolt.processEvent(incoming);
+  const event = messageIn(incoming, slack.botUserId);
+  if (!event) return slack.bolt.processEvent(incoming);
   if (incoming.body.is_ext_shared_channel) slack.directory.noteShared(event.channel);
   if (!mayBeForUs(event, slack.botUserId)) return incoming.ack();
 
-  const { channel, user, ts, thread_ts, text, files } = event;
+  const { channel, user, ts, thread_ts, text, files, attachments } = event;
   const thread = `${channel}:${thread_ts ?? ts}`;
-  const sealed = core.cipher.seal({ channel, user, ts, thread_ts, text, files } satisfies Heard);
+  const sealed = core.cipher.seal({ channel, user, ts, thread_ts, text, files, attachments } satisfies Heard);
   const added = await core.urgentDb
     .insert(inbox)
     .values({ id: `${channel}:${ts}`, thread, sealed })

@@ -7,7 +7,7 @@ import { type Message, modal } from './blocks/layout.ts';
 import type { Slack } from './context.ts';
 import { explain } from './explain.ts';
 
-/** Slack waits three seconds. Up to here, an acknowledgement means that the work is stored. */
+/** Slack waits three seconds. */
 const ACK_DEADLINE_MS = 2500;
 
 export async function roleHolder({ core }: Slack, user: string): Promise<Access> {
@@ -16,12 +16,20 @@ export async function roleHolder({ core }: Slack, user: string): Promise<Access>
   return access;
 }
 
-/** Acknowledges when the work is done, or just before Slack gives up. If it throws first, Slack shows that it failed. */
-export async function acknowledging(ack: () => Promise<void>, work: () => Promise<unknown>): Promise<void> {
+/**
+ * Acknowledges when the work is done, however late: Slack's warning is better than an input that is lost unseen. If the
+ * work throws, Slack warns too. What `onlyLooks` loses nothing, so it is acknowledged just before Slack would give up.
+ */
+export async function acknowledging(
+  ack: () => Promise<void>,
+  work: () => Promise<unknown>,
+  onlyLooks = false,
+): Promise<void> {
   let acked: Promise<void> | undefined;
-  const timer = setTimeout(() => {
+  const ackEarly = (): void => {
     acked = ack().catch(() => undefined);
-  }, ACK_DEADLINE_MS);
+  };
+  const timer = onlyLooks ? setTimeout(ackEarly, ACK_DEADLINE_MS) : undefined;
   await work().finally(() => clearTimeout(timer));
   await (acked ?? ack());
 }
@@ -34,19 +42,16 @@ export interface Click {
   body: BlockAction;
   /** Opens a modal, on top of the one that was clicked in, if any. */
   open(view: ModalView): Promise<void>;
-  /** Tells only the person who clicked, where they are looking. */
+  /** Tells only the person who clicked, where they are looking, or failing that in their DM. */
   tell(message: Message): Promise<void>;
 }
 
-/**
- * Listens for a click by someone with a role. A refusal is explained to them. One that `decides` is acknowledged only
- * once it is stored, however late: Slack's warning, and a second click, are better than a decision lost in a crash.
- */
+/** Listens for a click by someone with a role. A refusal is explained to them. Slow looks set `decides` to false. */
 export function onClick(
   slack: Slack,
   actionId: string | RegExp,
   handle: (click: Click) => Promise<unknown>,
-  { decides = false } = {},
+  { decides = true } = {},
 ): void {
   const { web } = slack;
   slack.bolt.action<BlockAction>(actionId, async ({ ack, action, body, respond }) => {
@@ -54,12 +59,21 @@ export function onClick(
     const open = async (view: ModalView): Promise<void> => {
       await web.views[body.view?.type === 'modal' ? 'push' : 'open']({ trigger_id: body.trigger_id, view });
     };
+    const tellInPlace = async (message: Message): Promise<unknown> => {
+      if (body.view) return open(modal('Countersign', message.blocks));
+      if (!body.message || !body.channel)
+        return respond({ ...message, response_type: 'ephemeral', replace_original: false });
+      const { ts, thread_ts } = body.message;
+      const ephemeral = { ...message, user, channel: body.channel.id };
+      // A thread's first message shows in the channel too, and Slack does not say where it was clicked.
+      if (thread_ts === ts) await web.chat.postEphemeral(ephemeral);
+      return web.chat.postEphemeral({ ...ephemeral, thread_ts });
+    };
     const tell = async (message: Message): Promise<void> => {
-      if (body.view) await open(modal('Countersign', message.blocks));
-      else if (!body.message || !body.channel)
-        await respond({ ...message, response_type: 'ephemeral', replace_original: false });
-      else
-        await web.chat.postEphemeral({ ...message, user, channel: body.channel.id, thread_ts: body.message.thread_ts });
+      // A modal opens only within three seconds of the click, and only once.
+      await tellInPlace(message).catch(() =>
+        web.chat.postMessage({ ...message, channel: user, unfurl_links: false, unfurl_media: false }),
+      );
     };
     const value =
       ('selected_option' in action ? action.selected_option?.value : 'value' in action && action.value) || '';
@@ -70,7 +84,7 @@ export function onClick(
         await tell(await explain(slack, user, error));
       }
     };
-    await (decides ? work().then(() => ack()) : acknowledging(ack, work));
+    await acknowledging(ack, work, !decides);
   });
 }
 

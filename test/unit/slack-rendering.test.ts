@@ -148,6 +148,7 @@ describe('Slack rendering', () => {
     ['<http://prod.example.com|prod.example.com>', 'prod.example.com'],
     ['<https://wiki.example/x|the runbook>', 'the runbook (https://wiki.example/x)'],
     ['“web” isn’t up —all a &amp;lt; b &gt; c', `"web" isn't up --all a &lt; b > c`],
+    ['\ufeffweb\u200b\u202f–n\u00a0shop', 'web -n shop'],
     ['<#C1|ops> <@U1> <!subteam^S1|@oncall>', '#ops @U1 @oncall'],
   ])('reads %s as it was typed', (sent, typed) => expect(plainTyped(sent)).toBe(typed));
 });

@@ -38,6 +38,11 @@ export function section(mrkdwn: string, accessory?: SectionBlock['accessory']): 
   return { type: 'section', text: { type: 'mrkdwn', text: clip(mrkdwn, LIMITS.section), verbatim: true }, accessory };
 }
 
+/** A message of one section. Takes mrkdwn. */
+export function saying(mrkdwn: string): Message {
+  return { text: mrkdwn, blocks: [section(mrkdwn)] };
+}
+
 /** Small print. Takes mrkdwn, and joins the parts with dots. */
 export function context(...parts: Maybe<string>[]): ContextBlock {
   const text = clip(present(...parts).join(' · '), LIMITS.section) || ' ';

@@ -45,7 +45,17 @@ export function plainTyped(text: string): string {
     .replaceAll('&amp;', '&')
     .replace(/[“”„]/g, '"')
     .replace(/[‘’]/g, "'")
+    .replace(/[\u200b\u2060\ufeff]/g, '')
+    .replace(/\p{Zs}/gu, ' ')
     .replace(/(^|\s)—(?=\w)/g, '$1--')
-    .replaceAll('\u00a0', ' ')
+    .replace(/(^|\s)–(?=[a-z])/gi, '$1-')
+    .trim();
+}
+
+/** Only the words of it, in lower case: `*Pause!*` gives `pause`. */
+export function plainWords(text: string): string {
+  return plainTyped(text)
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, ' ')
     .trim();
 }

@@ -1,11 +1,12 @@
-import { requireAdmin } from '../../access/roles.ts';
+import { isDirect } from '../../access/channels.ts';
+import { accessOf, hasRole, requireAdmin } from '../../access/roles.ts';
 import { createToken, listTokens, revokeToken } from '../../access/tokens.ts';
 import { allowChannel, changeSetting, grantRole, revokeRole } from '../../agents/administer.ts';
+import { isPerson } from '../../domain/actor.ts';
 import { Refusal } from '../../domain/errors.ts';
 import { didYouMean } from '../../domain/suggest.ts';
-import { code, mention, plainTyped, time } from '../blocks/text.ts';
+import { code, escapeText, mention, plainTyped, plainWords, time } from '../blocks/text.ts';
 import type { Command, Invocation, Slack } from '../context.ts';
-import { answerChannel } from './asking.ts';
 
 const ROLES = ['viewer', 'approver'] as const;
 const HOLDER = /<(?:@|!subteam\^)([UWS][A-Z0-9]+)(?:\|[^>]*)?>/g;
@@ -30,6 +31,36 @@ function parseHolders({ access, args }: Invocation, example: string): { holders:
   return { holders, words };
 }
 
+/** A line for each, so that a refusal for one hides nothing that was done for another. */
+async function forEach(holders: string[], act: (holder: string) => Promise<string>): Promise<string> {
+  const lines: string[] = [];
+  for (const holder of holders) lines.push(`${mention(holder)}: ${await act(holder).catch(refusalText)}`);
+  return lines.join('\n');
+}
+
+function refusalText(error: unknown): string {
+  if (error instanceof Refusal) return escapeText(error.message);
+  throw error;
+}
+
+async function keptAccess({ core }: Slack, holder: string, workspace?: string): Promise<string> {
+  const access = isPerson(holder) && (await accessOf(core, { id: holder, via: 'slack' }));
+  if (!access || !hasRole(access)) return '';
+  if (access.admin) return ' They stay an admin while `COUNTERSIGN_ADMINS` names them.';
+  return workspace ? ' Their other roles stay.' : ' They still hold a role through a user group.';
+}
+
+/** The channel that the command names, or else the one that it was typed in. */
+async function channelMeant({ directory }: Slack, { access, args, channel }: Invocation): Promise<string> {
+  requireAdmin(access);
+  if (/^(here|this( channel)?)?$/.test(plainWords(args))) {
+    if (isDirect(channel)) throw new Refusal('invalid', 'DMs are always allowed. Name a channel, or type this in one.');
+    return channel;
+  }
+  if (/\s/.test(args.trim())) throw new Refusal('invalid', 'Name one channel at a time.');
+  return /<#(\w+)/.exec(args)?.[1] ?? (await directory.channel(plainTyped(args))).id;
+}
+
 export function accessCommands(slack: Slack): Command[] {
   const { core } = slack;
   return [
@@ -45,8 +76,10 @@ export function accessCommands(slack: Slack): Command[] {
         if (!role)
           throw new Refusal('invalid', `Name the role: viewer or approver.${didYouMean(words[0] ?? '', ROLES)}`);
         if (extra.length > 0) throw new Refusal('invalid', 'Grant one role for one workspace at a time.');
-        for (const holder of holders) await grantRole(core, invocation.access, holder, { role, workspace });
-        return `${holders.map(mention).join(', ')}: now ${role} for ${workspace ? code(workspace) : 'everything'}.`;
+        return forEach(holders, async (holder) => {
+          await grantRole(core, invocation.access, holder, { role, workspace });
+          return `now ${role} for ${workspace ? code(workspace) : 'everything'}.`;
+        });
       },
     },
     {
@@ -57,27 +90,35 @@ export function accessCommands(slack: Slack): Command[] {
       async run(invocation): Promise<string> {
         const { holders, words } = parseHolders(invocation, 'revoke @oncall');
         const workspace = words.find((word) => !ROLES.some((role) => role === word));
-        for (const holder of holders) await revokeRole(core, invocation.access, holder, workspace);
-        return `${holders.map(mention).join(', ')}: no role ${workspace ? `for ${code(workspace)}` : 'of their own'} any more.`;
+        const done = `no role ${workspace ? `for ${code(workspace)}` : 'of their own'} any more.`;
+        return forEach(holders, async (holder) => {
+          const result = await revokeRole(core, invocation.access, holder, workspace).then(() => done, refusalText);
+          return result + (await keptAccess(slack, holder, workspace));
+        });
       },
     },
     {
       name: 'allow',
-      summary: 'Let this channel receive cluster data',
+      usage: '[#channel]',
+      summary: 'Let a channel receive cluster data',
       adminOnly: true,
       async run(invocation): Promise<string> {
-        if ((await answerChannel(slack, invocation)) !== invocation.channel) return 'DMs are always allowed.';
-        await allowChannel(core, invocation.access, invocation.channel);
-        return 'I now answer in this channel.';
+        const channel = await channelMeant(slack, invocation);
+        if (!(await slack.directory.channel(channel)).joined)
+          throw new Refusal('forbidden', 'I am not in that channel. Type "/invite @Countersign" there first.');
+        await allowChannel(core, invocation.access, channel);
+        return `I now answer in <#${channel}>.`;
       },
     },
     {
       name: 'disallow',
-      summary: 'Keep cluster data out of this channel',
+      usage: '[#channel]',
+      summary: 'Keep cluster data out of a channel',
       adminOnly: true,
-      async run({ access, channel }): Promise<string> {
-        await changeSetting(core, access, 'channel', channel, () => undefined);
-        return 'I no longer answer in this channel.';
+      async run(invocation): Promise<string> {
+        const channel = await channelMeant(slack, invocation);
+        await changeSetting(core, invocation.access, 'channel', channel, () => undefined);
+        return `I no longer answer in <#${channel}>.`;
       },
     },
     {
@@ -85,7 +126,8 @@ export function accessCommands(slack: Slack): Command[] {
       usage: '[create|revoke <name>]',
       summary: 'API tokens that act as you',
       async run({ access, args }): Promise<string> {
-        const [verb = 'list', name] = wordsOf(args);
+        const [verb = 'list', ...words] = wordsOf(args);
+        const name = words.join('-');
         if (verb === 'create' && name) {
           return `Here is ${code(name)}, shown only now. It can do what you can:\n${code(await createToken(core, access, name))}`;
         }

@@ -4,7 +4,7 @@ import { Refusal } from '../../domain/errors.ts';
 import { runByHand, startRun } from '../../runs/start.ts';
 import { code, plainTyped } from '../blocks/text.ts';
 import type { Command, Invocation, Slack } from '../context.ts';
-import { pickAgent } from '../conversation/addressing.ts';
+import { leadingAgent, pickAgent, withoutMention } from '../conversation/addressing.ts';
 
 /** Commands can be typed where the app cannot post, such as a DM between two people. */
 export async function answerChannel({ directory }: Slack, { channel, access }: Invocation): Promise<string> {
@@ -20,15 +20,16 @@ export function askingCommands(slack: Slack): Command[] {
       name: 'ask',
       usage: '[agent] <question>',
       summary: 'Ask about a cluster',
-      async run(invocation): Promise<undefined> {
+      async run(invocation): Promise<string | undefined> {
         const { access, args, triggerId } = invocation;
-        if (!args.trim())
+        const question = withoutMention(slack.botUserId, args);
+        if (!question)
           throw new Refusal('invalid', 'Add your question, such as "/countersign ask why is checkout down?"');
-        const [picked, channel] = await Promise.all([
-          pickAgent(core.db, plainTyped(args)),
-          answerChannel(slack, invocation),
-        ]);
+        const [picked, channel] = await Promise.all([pickAgent(core.db, question), answerChannel(slack, invocation)]);
         await startRun(core, access, { ...picked, trigger: 'message', place: { channel }, key: `slack:${triggerId}` });
+        // The app cannot see a DM between two people.
+        const isOwn = !isDirect(channel) || (await slack.directory.channel(invocation.channel).catch(() => false));
+        return isOwn ? undefined : 'The answer goes to your DM with me.';
       },
     },
     {
@@ -37,7 +38,7 @@ export function askingCommands(slack: Slack): Command[] {
       summary: 'Run an agent now',
       async run(invocation): Promise<string> {
         const { access, args, triggerId } = invocation;
-        const [, agent, prompt] = /^[`"*]*([^\s`"*:]+)\S*\s*(.*)$/s.exec(plainTyped(args)) ?? [];
+        const { agent, prompt } = await leadingAgent(core.db, plainTyped(args));
         if (!agent) throw new Refusal('invalid', 'Name the agent to run. "/countersign agents" lists them.');
         const here = await answerChannel(slack, invocation);
         const run = await runByHand(core, access, { agent, prompt, channel: here, key: `slack:${triggerId}` });

@@ -1,13 +1,16 @@
 import type { Access } from '../../access/roles.ts';
 import { Refusal } from '../../domain/errors.ts';
 import { closest } from '../../domain/suggest.ts';
-import { context, type Message, section } from '../blocks/layout.ts';
-import { code, plainTyped } from '../blocks/text.ts';
-import type { Slack } from '../context.ts';
+import { context, type Message, saying, section } from '../blocks/layout.ts';
+import { code, plainTyped, plainWords } from '../blocks/text.ts';
+import type { Command, Invocation, Slack } from '../context.ts';
 import { explain } from '../explain.ts';
 import { acknowledging, roleHolder } from '../interactions.ts';
 
-function help({ commands }: Slack, { admin }: Access): Message {
+/** These may wait on a cluster or a long search, and store nothing. */
+const SLOW_LOOKS = ['status', 'health', 'audit'];
+
+function help(commands: Command[], { admin }: Access): Message {
   const lines = commands
     .filter(({ adminOnly }) => admin || !adminOnly)
     .map(({ name, usage, summary }) => `${code(`/countersign ${name} ${usage ?? ''}`.trim())}  ${summary}`);
@@ -20,37 +23,38 @@ function help({ commands }: Slack, { admin }: Access): Message {
   };
 }
 
-export function registerCommandRouter(slack: Slack): void {
-  slack.commands.push({ name: 'help', summary: 'This list', run: async ({ access }) => help(slack, access) });
+function unknownCommand({ commands }: Slack, name: string): Refusal {
+  const meant = closest(
+    name,
+    commands.map((known) => known.name),
+  );
+  const guess = meant ? `Did you mean "/countersign ${meant}"? ` : '';
+  return new Refusal(
+    'invalid',
+    `There is no command "${name}". ${guess}Questions start with "ask"; "help" lists the rest.`,
+  );
+}
 
-  const run = async (
-    user: string,
-    text: string,
-    channel: string,
-    triggerId: string,
-  ): Promise<Message | string | undefined> => {
-    const access = await roleHolder(slack, user);
-    const [, word = '', args = ''] = /^\s*(\S*)\s*(.*)$/s.exec(text) ?? [];
-    const name = plainTyped(word).toLowerCase().replace(/^-+/, '') || 'help';
+export function registerCommandRouter(slack: Slack): void {
+  slack.commands.push({ name: 'help', summary: 'This list', run: async ({ access }) => help(slack.commands, access) });
+
+  const run = async (name: string, invocation: Invocation): ReturnType<Command['run']> => {
     const command = slack.commands.find((known) => known.name === name);
-    if (command) return command.run({ access, args, channel, triggerId });
-    const meant = closest(
-      name,
-      slack.commands.map((known) => known.name),
-    );
-    const guess = meant ? `Did you mean "/countersign ${meant}"? ` : '';
-    throw new Refusal(
-      'invalid',
-      `There is no command "${name}". ${guess}Questions start with "ask"; "help" lists the rest.`,
-    );
+    if (!command) throw unknownCommand(slack, name);
+    const asksHow = /^(-*help|-h)$/i.test(plainTyped(invocation.args));
+    return asksHow ? help([{ ...command, adminOnly: false }], invocation.access) : command.run(invocation);
   };
 
-  slack.bolt.command(/.*/, ({ ack, command, respond }) =>
-    acknowledging(ack, async () => {
-      const { user_id: user, text, channel_id: channel, trigger_id: triggerId } = command;
-      const reply = await run(user, text, channel, triggerId).catch((error: unknown) => explain(slack, user, error));
-      const message = typeof reply === 'string' ? { text: reply, blocks: [section(reply)] } : reply;
-      if (message) await respond({ ...message, response_type: 'ephemeral' });
-    }),
-  );
+  slack.bolt.command(/.*/, ({ ack, command, respond }) => {
+    const { user_id: user, text, channel_id: channel, trigger_id: triggerId } = command;
+    const [, word = '', args = ''] = /^\s*(\S*)\s*(.*)$/s.exec(text) ?? [];
+    const name = plainWords(word) || 'help';
+    const work = async (): Promise<void> => {
+      const reply = await roleHolder(slack, user)
+        .then((access) => run(name, { access, args, channel, triggerId }))
+        .catch((error: unknown) => explain(slack, user, error));
+      if (reply) await respond({ ...(typeof reply === 'string' ? saying(reply) : reply), response_type: 'ephemeral' });
+    };
+    return acknowledging(ack, work, SLOW_LOOKS.includes(name));
+  });
 }

@@ -9,16 +9,18 @@ import { inReportContext } from '../../reports/briefing.ts';
 import { stopRun, unfinishedRuns } from '../../runs/queries.ts';
 import { findConversation, startRun } from '../../runs/start.ts';
 import { type Conversation, conversations } from '../../store/schema.ts';
-import { section } from '../blocks/layout.ts';
-import { mention, plainTyped } from '../blocks/text.ts';
+import { saying } from '../blocks/layout.ts';
+import { mention, plainWords } from '../blocks/text.ts';
 import type { Slack } from '../context.ts';
 import { explain } from '../explain.ts';
 import { type Heard, workOnInbox } from '../inbox.ts';
 import { acknowledging, onClick, roleHolder } from '../interactions.ts';
-import { pickAgent } from './addressing.ts';
-import { readFiles, readThread, type ThreadMessage, transcript } from './thread.ts';
+import { pickAgent, withoutMention } from './addressing.ts';
+import { attachedTo, readFiles, readThread, type ThreadMessage, transcript } from './thread.ts';
 
 const INVESTIGATE = 'Investigate this.';
+const STOP = /^(please )?(stop|cancel)( (it|that|this|now|please))*$/;
+const PAUSE = /^(please )?pause( (all|every|everything|writes?|now|please))*$/;
 
 async function listenTo({ core }: Slack, id: string, set: Partial<Conversation>): Promise<void> {
   await core.db.update(conversations).set(set).where(eq(conversations.id, id));
@@ -44,12 +46,23 @@ async function ask(slack: Slack, access: Access, heard: Heard, conversation: Con
   const { core, botUserId } = slack;
   const { channel, ts, thread_ts: threadTs = ts } = heard;
   requireRole(access);
-  const typed = plainTyped((heard.text ?? '').replace(new RegExp(`<@${botUserId}(\\|[^>]*)?>[:,]?`, 'g'), ''));
-  if (conversation && /^(thanks|thank you|thx|cheers)[.!]*$/i.test(typed)) return;
-  if (/^(stop|cancel)[.!]*$/i.test(typed)) {
-    if (await stopRuns(slack, access, conversation)) return;
-    throw new Refusal('conflict', 'Nothing is running in this thread.');
+  const typed = withoutMention(botUserId, heard.text ?? '');
+  const words = plainWords(typed);
+  if (conversation && /^(thanks|thank you|thx|cheers)$/.test(words)) return;
+  if (STOP.test(words) && (await stopRuns(slack, access, conversation))) return;
+  if (/^(stop|cancel)$/.test(words)) throw new Refusal('conflict', 'Nothing is running in this thread.');
+  // An agent would answer these as questions, and their sender could think that they were carried out.
+  if (PAUSE.test(words) || /^[`"*]*\/countersign\b/i.test(typed)) {
+    throw new Refusal(
+      'invalid',
+      'Nothing was done. Type a command, such as "/countersign pause", as a message of its own and outside a thread.',
+    );
   }
+  if (words === 'help' && !heard.thread_ts && !heard.attachments && !heard.files)
+    throw new Refusal(
+      'invalid',
+      'Ask me about a cluster, such as "what is broken?". "/countersign help" lists my commands.',
+    );
   await admitChannel(core, await loadSettings(core.db), channel);
 
   const [picked, earlier] = await Promise.all([pickAgent(core.db, typed), unread(slack, heard, conversation)]);
@@ -57,7 +70,7 @@ async function ask(slack: Slack, access: Access, heard: Heard, conversation: Con
     slack,
     [...earlier, heard].flatMap((message) => message.files ?? []),
   );
-  const context = [transcript(earlier), ...notes].filter(Boolean).join('\n\n');
+  const context = [transcript(earlier), attachedTo(heard), ...notes].filter(Boolean).join('\n\n');
   const prompt = picked.prompt || (context ? INVESTIGATE : 'Is anything broken?');
   const request = {
     agent: picked.agent,
@@ -125,11 +138,6 @@ export function registerConversations(slack: Slack): void {
   workOnInbox(slack, (heard, lastTry) => hear(slack, heard, lastTry));
   onClick(slack, 'run_stop', ({ access, value }) => stopRun(core, access, value));
 
-  bolt.event('agent_session_stopped', async ({ event }) => {
-    const { channel, thread_ts: threadTs, user } = event as unknown as Heard;
-    await stopRuns(slack, await roleHolder(slack, user), await findConversation(core.db, { channel, threadTs }));
-  });
-
   bolt.shortcut<MessageShortcut>('investigate', ({ ack, shortcut, respond }) =>
     acknowledging(ack, async () => {
       const reply = await investigate(slack, shortcut).then(
@@ -144,8 +152,8 @@ export function registerConversations(slack: Slack): void {
     const [channel = '', threadTs, ts] = value.split(' ');
     await allowChannel(core, access, channel);
     const text = `${mention(access.actor.id)} allowed cluster data in this channel.`;
-    if (!threadTs || !body.message) return tell({ text, blocks: [section(`${text} Ask again.`)] });
-    await web.chat.update({ channel, ts: body.message.ts, text, blocks: [section(text)] });
+    if (!threadTs || !body.message) return tell(saying(`${text} Ask again.`));
+    await web.chat.update({ channel, ts: body.message.ts, ...saying(text) });
     const question = (await readThread(slack, channel, threadTs)).find((message) => message.ts === ts);
     if (question) await hear(slack, { ...question, channel } as Heard, true);
   });

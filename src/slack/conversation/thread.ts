@@ -3,7 +3,7 @@ import { redact } from '../../domain/redact.ts';
 import { clip, plural } from '../../domain/text.ts';
 import { plainTyped } from '../blocks/text.ts';
 import type { Slack } from '../context.ts';
-import type { SharedFile } from '../inbox.ts';
+import type { Heard, SharedFile } from '../inbox.ts';
 
 const MAX_PAGES = 5;
 const MAX_PARENT_CHARS = 4000;
@@ -37,6 +37,12 @@ function textsIn(node: unknown): string[] {
 export function textOfMessage(message: object): string {
   const texts = [...new Set(textsIn(message))].filter(Boolean).slice(0, 300);
   return texts.filter((text, index) => !texts.slice(0, index).some((earlier) => earlier.includes(text))).join('\n');
+}
+
+/** What a question carries besides its own text: a forwarded message, a pasted table or a link's preview. */
+export function attachedTo({ attachments }: Heard): string {
+  const text = textOfMessage({ attachments });
+  return text && `Attached to the question:\n${clip(redact(text), MAX_PARENT_CHARS)}`;
 }
 
 export async function readThread(

@@ -17,6 +17,7 @@ import { escapeText, fallbackText, mention } from '../blocks/text.ts';
 import { batchCard } from '../cards/batch-card.ts';
 import { runMessages } from '../cards/run-message.ts';
 import type { Slack } from '../context.ts';
+import { finalErrorCode } from '../directory.ts';
 import { uploadChart } from './charts.ts';
 import { type Destination, type Planned, Undeliverable } from './rendering.ts';
 import type { Sender } from './sender.ts';
@@ -34,7 +35,11 @@ async function showStatus(sender: Sender, run: PlacedRun, { channel, threadTs }:
   if (!isDirect(channel) || !threadTs) return;
   const status = run.endedAt ? 'active' : 'processing';
   await sender.once(`status:${run.conversationId}`, status, 'agents.sessions.setStatus', () =>
-    sender.web.agents.sessions.setStatus({ channel_id: channel, thread_ts: threadTs, status }).then(() => ''),
+    sender.web.agents.sessions.setStatus({ channel_id: channel, thread_ts: threadTs, status }).then(
+      () => '',
+      // A refusal counts as done, or it would be asked again with each edit of the answer.
+      (error: unknown) => finalErrorCode(error) ?? Promise.reject(error),
+    ),
   );
 }
 
@@ -69,9 +74,7 @@ async function renderRun(slack: Slack, id: string, sender: Sender): Promise<void
     }
     throw error;
   }
-  await showStatus(sender, run, thread).catch((error: unknown) => {
-    if (!(error instanceof Undeliverable)) throw error;
-  });
+  await showStatus(sender, run, thread);
   const charts = run.endedAt ? foldEvents(await readEvents(slack.core.db, id)).charts : [];
   for (const [index, chart] of charts.entries())
     await uploadChart(slack, sender, `chart:${id}:${index}`, chart, thread);

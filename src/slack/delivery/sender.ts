@@ -4,12 +4,10 @@ import { isPerson } from '../../domain/actor.ts';
 import { digest } from '../../domain/ids.ts';
 import type { Database, Lease } from '../../store/contract.ts';
 import { slackMessages } from '../../store/schema.ts';
-import { slackErrorCode } from '../directory.ts';
+import { finalErrorCode } from '../directory.ts';
 import { type Destination, type Planned, type Posted, Undeliverable } from './rendering.ts';
 
 const METADATA_TYPE = 'countersign_message';
-const PASSING_ERRORS =
-  /ratelimited|internal_error|fatal_error|service_unavailable|request_timeout|_auth$|^token_|not_authed/;
 
 /** Edits of streaming messages stay below Slack's 50 a minute, which leaves room for cards. */
 const LIVE_EDITS_PER_MINUTE = 30;
@@ -18,12 +16,6 @@ const LIVE_EDITS_PER_MINUTE = 30;
 const LANDS_WITHIN_MS = 10_000;
 /** The digest of a message while an edit of it has had no answer. */
 const IN_DOUBT = '';
-
-/** Slack's reason, where trying again cannot help. */
-export function finalErrorCode(error: unknown): string | undefined {
-  const code = slackErrorCode(error);
-  return code && !PASSING_ERRORS.test(code) ? code : undefined;
-}
 
 export class RetryAt extends Error {
   constructor(readonly at: number) {

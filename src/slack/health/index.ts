@@ -5,9 +5,9 @@ import { clip } from '../../domain/text.ts';
 import { readHealth } from '../../stages/health.ts';
 import { STAGES, type Stage, stageNamed } from '../../stages/names.ts';
 import { recommendNow } from '../../stages/recommend.ts';
-import { actions, button, type Message, modal, present, section } from '../blocks/layout.ts';
+import { actions, button, type Message, modal, present, saying, section } from '../blocks/layout.ts';
 import { jsonSize, LIMITS } from '../blocks/limits.ts';
-import { plainTyped } from '../blocks/text.ts';
+import { plainWords } from '../blocks/text.ts';
 import type { Command, Slack } from '../context.ts';
 import { goButton, header } from '../home/controls.ts';
 import { addTab, type Tab } from '../home/tabs.ts';
@@ -38,7 +38,7 @@ const TAB: Tab = {
 function requireStage(typed: string): Stage {
   const stage = stageNamed(typed);
   if (stage) return stage;
-  const hint = didYouMean(typed.toLowerCase(), [...STAGES]);
+  const hint = didYouMean(typed, [...STAGES]);
   throw new Refusal('invalid', `There is no stage "${clip(typed, 40)}".${hint} The stages are ${STAGES.join(', ')}.`);
 }
 
@@ -48,7 +48,7 @@ function healthCommand({ core, web }: Slack): Command {
     usage: '[stage]',
     summary: 'How the five stages are doing',
     async run({ access, args, triggerId }): Promise<Message | undefined> {
-      const typed = plainTyped(args);
+      const typed = plainWords(args);
       if (typed) {
         const stage = requireStage(typed);
         const [{ title }, blocks] = [STAGE_WORDS[stage], await stagePage(core, access, stage)];
@@ -74,8 +74,7 @@ export function registerHealth(slack: Slack): void {
   });
   onClick(slack, RUN_NOW, async ({ access, tell }) => {
     await recommendNow(core, access);
-    const text = 'The review is queued. A channel gets a digest only if there is something new for it.';
-    await tell({ text, blocks: [section(text)] });
+    await tell(saying('The review is queued. A channel gets a digest only if there is something new for it.'));
   });
 
   renderers.recommendations = (id, sender): Promise<void> => renderDigest(slack, id, sender);

@@ -2,9 +2,7 @@ import type { KnownBlock } from '@slack/types';
 import type { Access } from '../../access/roles.ts';
 import type { Core } from '../../agents/core.ts';
 import { stateInWords } from '../../approvals/wording.ts';
-import { SYSTEM } from '../../domain/actor.ts';
 import { describeRef } from '../../domain/kube.ts';
-import { redact } from '../../domain/redact.ts';
 import { clip, formatDuration, plural } from '../../domain/text.ts';
 import { listReports } from '../../reports/queries.ts';
 import { describeReport } from '../../reports/report.ts';
@@ -25,17 +23,14 @@ import {
 import type { Stage } from '../../stages/names.ts';
 import type { Run } from '../../store/schema.ts';
 import { actions, button, context, linkButton, type Maybe, present, section } from '../blocks/layout.ts';
-import { code, escapeText, time } from '../blocks/text.ts';
+import { code, time } from '../blocks/text.ts';
 import { DIVIDER } from '../home/controls.ts';
+import { oneLine, topicOf } from '../home/runs/words.ts';
 import { recommendationBlocks, uncheckedNote } from './digest.ts';
 import { minuteOf, STAGE_WORDS, stageCard } from './overview.ts';
 
 export const RUN_NOW = 'health_recommend_now';
 const LISTED_RECOMMENDATIONS = 25;
-
-function line(text: string, max = 160): string {
-  return escapeText(clip(text.replace(/\s+/g, ' '), max));
-}
 
 function row(head: string, ...facts: Maybe<string>[]): string {
   return `${head}\n${present(...facts).join(' · ')}`;
@@ -61,7 +56,7 @@ async function snapshots(core: Core, access: Access): Promise<KnownBlock[]> {
   const found = items.map(({ report, status }) =>
     section(
       row(
-        `*${STATUS_WORDS[status]}* · ${line(describeReport(report))}`,
+        `*${STATUS_WORDS[status]}* · ${oneLine(describeReport(report), 160)}`,
         code(clip(report.cluster, 80)),
         time(report.openedAt),
       ),
@@ -75,16 +70,13 @@ async function snapshots(core: Core, access: Access): Promise<KnownBlock[]> {
   );
 }
 
-/** A person's question, or what an agent on its own looked at. */
-function topicOf({ asker, trigger, prompt, subjects }: Run): string {
-  if (trigger === 'outcome') return 'Follow-up on its changes';
-  return asker === SYSTEM.id && subjects.length > 0 ? subjects.slice(0, 3).map(describeRef).join(', ') : redact(prompt);
-}
-
 async function analysisRow(core: Core, run: Run): Promise<KnownBlock> {
   const { id, agent, status, trigger, madeBy, createdAt, endedAt } = run;
   const answer = endedAt && (await lastWordOf(core.db, id));
-  const head = present(`*${line(agent)}* · ${line(topicOf(run))}`, answer && `> ${line(answer)}`).join('\n');
+  const head = present(
+    `*${agent}* · ${oneLine(topicOf(run), 160)}`,
+    answer && `> ${oneLine(answer.replaceAll('**', ''), 160)}`,
+  ).join('\n');
   const state = endedAt ? `${status} in ${formatDuration(Number(endedAt) - Number(createdAt))}` : status;
   return section(
     row(head, state, `trigger: ${trigger}`, madeBy === 'rules' && 'by rules', time(createdAt)),
@@ -99,8 +91,8 @@ async function analyses(core: Core, access: Access): Promise<KnownBlock[]> {
 }
 
 function changeRow({ preview: { title, target }, detail, at, ...state }: Change): KnownBlock {
-  const head = `*${stateInWords(state)}* · ${line(title, 100)}: ${code(clip(describeRef(target), 160))}`;
-  return section(row(head, code(clip(target.cluster, 80)), time(at), line(detail, 200)));
+  const head = `*${stateInWords(state)}* · ${oneLine(title, 100)}: ${code(clip(describeRef(target), 160))}`;
+  return section(row(head, code(clip(target.cluster, 80)), time(at), oneLine(detail, 200)));
 }
 
 async function advice(core: Core, access: Access): Promise<KnownBlock[]> {

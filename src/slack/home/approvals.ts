@@ -10,7 +10,7 @@ import { escapeText, mention, time } from '../blocks/text.ts';
 import { proposalBlocks } from '../cards/batch-card.ts';
 import type { Slack } from '../context.ts';
 import { DIVIDER, header, paged } from './controls.ts';
-import { oneLine, runTitle } from './runs/words.ts';
+import { oneLine, runTitle, topicOf } from './runs/words.ts';
 import { addTab, TAB_BLOCKS } from './tabs.ts';
 import { threadUrl } from './thread-links.ts';
 
@@ -28,7 +28,7 @@ export function withThreads(slack: Slack, access: Access, batches: Batch[]): Pro
   return Promise.all(
     batches.map(async (batch) => ({
       ...batch,
-      prompt: maySeeRun(access, batch.run) ? batch.run.prompt : undefined,
+      prompt: maySeeRun(access, batch.run) ? topicOf(batch.run) : undefined,
       thread: await threadUrl(slack, access, batch.run),
     })),
   );

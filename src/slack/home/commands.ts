@@ -1,6 +1,7 @@
 import type { KnownBlock } from '@slack/types';
 import { listAgents, requireAgent } from '../../agents/registry.ts';
 import { listWaiting } from '../../approvals/batches.ts';
+import { toResourceName } from '../../domain/names.ts';
 import { plural } from '../../domain/text.ts';
 import { listRuns } from '../../runs/queries.ts';
 import { context, type Message, present, section } from '../blocks/layout.ts';
@@ -47,7 +48,7 @@ export function listCommands(slack: Slack): Command[] {
       usage: '[agent]',
       summary: 'The latest runs',
       async run({ access, args }): Promise<Message | string> {
-        const agent = plainTyped(args).replace(/[`"*]/g, '') || undefined;
+        const agent = toResourceName(plainTyped(args)) || undefined;
         const { items, total } = await listRuns(core, access, { agent, limit: MAX_RUNS });
         if (total > 0) return listing(plural(total, 'run'), items.map(runBlocks), total, 'Runs');
         // A deleted agent's runs stay, so the name is checked only when there are none.

@@ -3,7 +3,7 @@ import { type Access, accessOf, hasRole } from '../../access/roles.ts';
 import { loadSettings } from '../../access/settings.ts';
 import { chosenClusters } from '../../agents/clusters.ts';
 import { intersectNamespaces } from '../../domain/reach.ts';
-import type { Settings } from '../../domain/settings.ts';
+import { installSettings, type Settings } from '../../domain/settings.ts';
 import { actions, present, section } from '../blocks/layout.ts';
 import { mention } from '../blocks/text.ts';
 import type { Slack } from '../context.ts';
@@ -67,6 +67,8 @@ export async function homeBlocks(slack: Slack, person: string, stored: HomeState
   return present<KnownBlock>(
     actions(...tabs.map(({ id, label }) => goButton(label, id, '', id === tab.id ? 'primary' : undefined))),
     tab.filtered && filterBar(filters, state),
+    installSettings(settings).paused &&
+      section(':warning: *Every write is paused.* An admin lifts that with `/countersign resume`.'),
     DIVIDER,
     ...setup,
     ...content,

@@ -60,10 +60,10 @@ export function registerToolServers(slack: Slack): void {
   });
   registerServerForm(slack);
 
-  const onChange = (id: string | RegExp, act: (click: Click) => Promise<void>): void =>
-    onClick(slack, id, (click) => act(click).then(() => showHome(slack, click.access.actor.id)));
+  const onChange = (id: string | RegExp, act: (click: Click) => Promise<void>, decides = true): void =>
+    onClick(slack, id, (click) => act(click).then(() => showHome(slack, click.access.actor.id)), { decides });
 
-  onChange('server_check', ({ access, value }) => checkNow(core, access, value));
+  onChange('server_check', ({ access, value }) => checkNow(core, access, value), false);
   onChange('server_remove', ({ access, value }) => removeToolServer(core, access, value));
   onClick(slack, /^server_agent:/, ({ access, action, value }) =>
     showHome(slack, access.actor.id, { value: joined(action.action_id.split(':')[1] ?? '', value) }),

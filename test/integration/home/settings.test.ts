@@ -1,4 +1,6 @@
-import { expect, it } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { sql } from 'drizzle-orm';
+import { describe, expect, it } from 'vitest';
 import { loadSettings } from '../../../src/access/settings.ts';
 import { changeSetting } from '../../../src/agents/administer.ts';
 import { installSettings, SETTING_KINDS, type SettingKind } from '../../../src/domain/settings.ts';
@@ -108,4 +110,90 @@ it('shows spend by agent and cluster', async () => {
   await app().core.db.insert(spend).values({ day, agent: 'nodeops', cluster: 'sandbox', tokens: 1200, cost: 10 });
   await visit(admin(), 'Settings', 'Spend');
   await homeText(admin()).toMatch(/20% of the cap.*`nodeops` {2}1,200 tokens · \$10\.00.*By cluster.*`sandbox`/s);
+});
+
+describe('commands', () => {
+  async function reply(command: string, channel: string = CHANNELS.ops) {
+    await admin().command(channel, command);
+    return textOf(admin().ephemerals().at(-1));
+  }
+  const isPaused = async () => installSettings(await settings()).paused;
+
+  it('allow and disallow the channel that is named, not the one that they are typed in', async () => {
+    const allowed = async () => [...(await settings()).channel.keys()];
+    expect(await reply('disallow #alerts')).toContain(`<#${CHANNELS.alerts}>`);
+    expect(await allowed()).toEqual([CHANNELS.ops]);
+    await reply('allow Alerts', CHANNELS.general);
+    expect((await allowed()).sort()).toEqual([CHANNELS.alerts, CHANNELS.ops]);
+    expect(await reply('allow #random')).toContain('/invite');
+    expect(await reply('disallow', admin().dmChannel)).toContain('DMs are always allowed');
+  });
+
+  it('know a channel whose id has no digit', async () => {
+    const { channels } = app().slack.workspace;
+    channels.push({ ...app().slack.workspace.channel(CHANNELS.general), id: 'CHJKLMNPQ', name: 'older' });
+    expect(await reply('allow', 'CHJKLMNPQ')).toContain('I now answer in <#CHJKLMNPQ>');
+  });
+
+  it('pause however it is typed, show that in App Home, and resume only when that is all that was asked', async () => {
+    await reply('resume');
+    expect(await reply('pause --help')).toContain('Stop every write');
+    expect(await isPaused()).toBe(false);
+    await reply('*Pause!*');
+    expect(await reply('resume staging')).toContain('every cluster');
+    expect(await isPaused()).toBe(true);
+    await visit(admin());
+    await homeText(admin()).toContain('Every write is paused');
+    await reply('`resume`');
+    await homeText(admin()).not.toContain('Every write is paused');
+  });
+
+  it('say what became of each person, and what a revoke leaves them', async () => {
+    expect(await reply('grant @guest @newcomer viewer')).toMatch(/GUEST00>: Guests.*\n<@U0NEWCOMER>: now viewer/);
+    expect(await reply('revoke @newcomer')).toMatch(/any more\.$/);
+    expect(await reply('revoke @approver')).toContain('through a user group');
+    expect(await reply('revoke @admin')).toContain('COUNTERSIGN_ADMINS');
+  });
+
+  it.each([
+    ['run Security\u00a0Auditor', 'Started `security-auditor`'],
+    ['run ‘security_auditor’, check kube-public', 'Started `security-auditor`'],
+    ['run securty-auditor', 'Did you mean "security-auditor"'],
+    ['runs “Security Auditor”', 'check kube-public'],
+    ['health “Act”', 'Applies approved changes'],
+    ['token create My Laptop', '`my-laptop`'],
+  ])('read %s', async (command, shown) => expect(await reply(command)).toContain(shown));
+});
+
+describe('with a slow database', () => {
+  it('acknowledges no command, click or shortcut before it is stored', async () => {
+    const { slack, core } = app();
+    const viewer = slack.as(USERS.viewer);
+    const alert = await slack.postAsOtherBot(CHANNELS.ops, { text: 'disk full in kube-public' });
+    await visit(viewer, 'Agents');
+    let answered = 0;
+    const { sent } = await core.db.transaction(async (tx) => {
+      await tx.execute(sql`lock table settings, runs in exclusive mode`);
+      const sent = [
+        admin().command(CHANNELS.ops, 'pause'),
+        viewer.command(CHANNELS.ops, 'ask is kube-public well?'),
+        viewer.click(viewer.home(), 'Run now'),
+        viewer.shortcut(alert, 'investigate'),
+      ].map((each) => each.then(() => answered++));
+      await sleep(2800);
+      expect(answered).toBe(0);
+      return { sent };
+    });
+    await Promise.all(sent);
+    expect(installSettings(await settings()).paused).toBe(true);
+  });
+
+  it('says by DM what a window came too late to show', async () => {
+    const { slack } = app();
+    const viewer = slack.as(USERS.viewer);
+    await visit(viewer, 'Agents');
+    slack.failNext('views.open', { error: 'expired_trigger_id', times: 2 });
+    await viewer.click(viewer.home(), 'Run now');
+    expect(slack.messages(viewer.dmChannel).map(textOf).join()).toContain('Started `assistant`');
+  });
 });

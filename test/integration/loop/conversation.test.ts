@@ -1,8 +1,11 @@
+import { eq } from 'drizzle-orm';
 import { afterAll, describe, expect, it } from 'vitest';
 import { createAgent, updateAgent } from '../../../src/agents/manage.ts';
 import { buttonsOf, CHANNELS, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
+import { actions, button } from '../../../src/slack/blocks/layout.ts';
+import { inbox } from '../../../src/store/schema.ts';
 import { startTestApp } from '../../support/app.ts';
-import { call, chatWith, databaseDump, marker, patch, until } from '../../support/chat.ts';
+import { call, chatWith, databaseDump, eventually, marker, patch, until } from '../../support/chat.ts';
 import { apply, freshNamespace, writesBy } from '../../support/cluster.ts';
 import { failedRollout, healthy, logging, secret } from '../../support/workloads.ts';
 
@@ -62,8 +65,38 @@ describe.concurrent('asking', () => {
     const chat = thread(await approver.dm(mark));
     await until(() => slack.workspace.sessions.get(chat.threadTs)?.status === 'processing');
     await approver.stopAgent(chat.channel, chat.threadTs);
+    expect(await app.core.db.$count(inbox, eq(inbox.thread, `${chat.channel}:${chat.threadTs}`))).toBe(2);
     await chat.shows('Stopped by');
     await until(() => slack.workspace.sessions.get(chat.threadTs)?.status === 'active');
+  });
+
+  it('stops when asked politely, and never passes a command to the model as a question', async () => {
+    const chat = await ask('think long', [{ text: 'So far', hold: gate().hold }]);
+    await chat.shows('So');
+    await chat.say(USERS.approver, '*@Countersign* Please stop!');
+    await chat.shows('Stopped by');
+    const told = () => approver.ephemerals().filter(({ thread_ts }) => thread_ts === chat.threadTs);
+    await chat.say(USERS.approver, 'Pause');
+    await chat.say(USERS.approver, '`/countersign resume`');
+    await eventually(() => expect(told().map(textOf)).toEqual(Array(2).fill(expect.stringContaining('Nothing was'))));
+    expect(chat.requests()).toHaveLength(1);
+  });
+
+  it('reads an alert that is forwarded to it', async () => {
+    const { mark, requests } = script();
+    await thread(await approver.dm('', { attachments: [{ text: `disk full ${mark}` }] })).answers(1);
+    expect(requests()[0]?.lastUserText).toMatch(/disk full[\s\S]*Investigate this/);
+  });
+
+  it('shows a refusal in the channel too when the click was on the first message of a thread', async () => {
+    const { mark } = script();
+    await approver.command(CHANNELS.alerts, `ask ${mark}`);
+    const opener = await until(() => slack.messages(CHANNELS.alerts).find((message) => textOf(message).includes(mark)));
+    await thread(opener).answers(1);
+    const roleless = slack.as(USERS.slackAdmin);
+    await roleless.click({ ...opener, blocks: [actions(button('Ignore', 'report_ignore', 'any'))] }, 'Ignore');
+    const places = roleless.ephemerals().filter(({ channel }) => channel === CHANNELS.alerts);
+    expect(places.map(({ thread_ts }) => thread_ts).sort()).toEqual([opener.ts, undefined]);
   });
 
   it('keeps the context for follow-ups, and leaves people talking to each other alone', async () => {

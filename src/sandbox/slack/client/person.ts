@@ -19,6 +19,8 @@ import { encodeTyped } from './typed-text.ts';
 export interface SayOptions {
   threadTs?: string;
   files?: { name: string; content: string | Buffer }[];
+  /** A forwarded message is one. */
+  attachments?: Message['attachments'];
 }
 
 /** Text for an input; for anything else the label or value of each choice. */
@@ -59,7 +61,7 @@ export class Person {
     this.interactions = new Interactions(world, this.#user);
   }
 
-  async say(channel: string, text: string, { threadTs, files }: SayOptions = {}): Promise<Message> {
+  async say(channel: string, text: string, { threadTs, files, attachments }: SayOptions = {}): Promise<Message> {
     const { workspace, events } = this.#world;
     this.#mustBeIn(channel);
     const draft = {
@@ -69,6 +71,7 @@ export class Person {
       client_msg_id: randomUUID(),
       text: encodeTyped(workspace, text, 'message'),
       thread_ts: threadTs,
+      attachments,
       ...(files?.length && { subtype: 'file_share' as const, files: files.map((file) => this.#upload(file)) }),
     };
     const message = workspace.post(draft);

@@ -13,7 +13,7 @@ import { pause } from '../../../domain/repeat.ts';
 import { modal, section } from '../../blocks/layout.ts';
 import { code } from '../../blocks/text.ts';
 import type { Slack } from '../../context.ts';
-import { onClick, onSubmit } from '../../interactions.ts';
+import { type Click, onClick, onSubmit } from '../../interactions.ts';
 import { inline } from '../forms/form.ts';
 import { showHome, showHomeSoon } from '../publish.ts';
 import { editedSpec, formPath } from './draft.ts';
@@ -86,7 +86,7 @@ export function registerEditor(slack: Slack): void {
   });
 
   // Slack reports each keystroke, so changes merge while the last one is drawn.
-  onClick(slack, 'agent_changed', async ({ access, body: { view: changed } }) => {
+  const redraw = async ({ access, body: { view: changed } }: Click): Promise<void> => {
     requireAdmin(access);
     if (!changed) return;
     const { id } = changed;
@@ -104,7 +104,8 @@ export function registerEditor(slack: Slack): void {
     } finally {
       redrawing.delete(id);
     }
-  });
+  };
+  onClick(slack, 'agent_changed', redraw, { decides: false });
 
   onSubmit<Editing>(slack, 'agent_save', async ({ access, view, metadata: editing }) => {
     if (redrawing.has(view.id)) redrawing.set(view.id, undefined);

@@ -8,7 +8,8 @@ import { countWaitingByAgent } from '../../../approvals/batches.ts';
 import { pageOf } from '../../../domain/page.ts';
 import { listRuns } from '../../../runs/queries.ts';
 import { runByHand } from '../../../runs/start.ts';
-import { actions, button, present, section } from '../../blocks/layout.ts';
+import { actions, button, present, saying, section } from '../../blocks/layout.ts';
+import { code } from '../../blocks/text.ts';
 import type { Slack } from '../../context.ts';
 import { onClick } from '../../interactions.ts';
 import { goButton, goSelect, header, paged } from '../controls.ts';
@@ -68,7 +69,10 @@ export function registerAgents(slack: Slack): void {
     const { access, value, body } = click;
     const [agent, cluster] = JSON.parse(value) as [string, string?];
     const run = await runByHand(core, access, { agent, cluster, key: `slack:${body.trigger_id}` });
-    await openRun(slack, click, run.id);
+    await openRun(slack, click, run.id).catch((err: unknown) => {
+      core.log.warn({ err }, 'Could not show a run');
+      return click.tell(saying(`Started ${code(run.agent)}. Follow it under Runs in my Home tab.`));
+    });
   });
   onClick(slack, /^agent_(en|dis)able$/, async ({ access, action, value }) => {
     await setEnabled(core, access, value, action.action_id === 'agent_enable');

@@ -1,4 +1,7 @@
 import type { KnownBlock } from '@slack/types';
+import { SYSTEM } from '../../../domain/actor.ts';
+import { describeRef } from '../../../domain/kube.ts';
+import { redact } from '../../../domain/redact.ts';
 import { clip, formatDuration, plural } from '../../../domain/text.ts';
 import type { Run, RunStatus, RunTrigger } from '../../../store/schema.ts';
 import { button, context, type Maybe, section } from '../../blocks/layout.ts';
@@ -45,9 +48,15 @@ export function runTitle({ agent, cluster }: Run): string {
   return `*${agent}* on ${code(clip(cluster, 100))}`;
 }
 
+/** A person's question, or what an agent on its own looked at. */
+export function topicOf({ asker, trigger, prompt, subjects }: Run): string {
+  if (trigger === 'outcome') return 'Follow-up on its changes';
+  return asker === SYSTEM.id && subjects.length > 0 ? subjects.slice(0, 3).map(describeRef).join(', ') : redact(prompt);
+}
+
 export function runBlocks(run: Run): KnownBlock[] {
   return [
-    section(`${runTitle(run)}\n${oneLine(run.prompt, 120)}`, button('Open', 'run_open', run.id)),
+    section(`${runTitle(run)}\n${oneLine(topicOf(run), 120)}`, button('Open', 'run_open', run.id)),
     context(...runFacts(run)),
   ];
 }

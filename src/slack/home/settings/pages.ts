@@ -80,7 +80,7 @@ const workspaces: SettingPage<'workspace'> = {
   noun: 'workspace',
   intro: 'Named sets of namespaces, for roles, scopes and policies.',
   naming: named('payments'),
-  fields: () => [listField('namespaces', 'Namespaces', { placeholder: 'checkout, billing' })],
+  fields: () => [listField('namespaces', 'Namespaces', { required: true, placeholder: 'checkout, billing' })],
 };
 
 const channels: SettingPage<'channel'> = {
