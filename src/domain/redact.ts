@@ -1,7 +1,7 @@
 import { RE2JS } from 're2js';
-import { isCredentialName, isHarmlessValue } from './credential-names.ts';
+import { isCredentialName, isDoubtfulName, isHarmlessValue, looksGenerated } from './credential-names.ts';
 import type { KubeObject } from './kube.ts';
-import { MASK, maskCredentials } from './redact-text.ts';
+import { MASK, maskCommand, maskCredentials } from './redact-text.ts';
 
 export { MASK };
 
@@ -10,6 +10,8 @@ export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** Shorter values would match ordinary text. */
 const MIN_SECRET_LENGTH = 6;
 const MAX_PASSES = 4;
+/** White space to the rules, and rare in real text. */
+const BETWEEN_ARGUMENTS = '\u2003';
 
 let secrets: string[] = [];
 let addedPatterns: RE2JS[] = [];
@@ -74,12 +76,29 @@ function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
+/** Of a value and its own parts, those that look generated. */
+function maskGenerated(value: unknown): unknown {
+  const mask = (part: unknown): unknown => (typeof part === 'string' && looksGenerated(part) ? MASK : part);
+  if (Array.isArray(value)) return value.map(mask);
+  if (!isRecord(value)) return mask(value);
+  return Object.fromEntries(
+    Object.entries(value).map(([key, part]) => [key, /(?:name|id)$/i.test(key) ? part : mask(part)]),
+  );
+}
+
 function redactNamed(name: string, value: unknown): unknown {
   if (name === LAST_APPLIED && value) return MASK;
-  if (!isCredentialName(name)) return redactJson(value);
+  if (!isCredentialName(name)) return isDoubtfulName(name) ? maskGenerated(redactJson(value)) : redactJson(value);
   if (Array.isArray(value)) return value.map((item) => redactNamed(name, item));
+  if (isRecord(value)) return maskGenerated(redactRecord(value, name));
   const isText = typeof value === 'string' || typeof value === 'number';
   return isText && !isHarmlessValue(name, String(value)) ? MASK : redactJson(value);
+}
+
+/** A list of words may be a command line. */
+function maskArguments(items: unknown[]): unknown[] {
+  const isWords = items.every((item) => typeof item === 'string' && !item.includes(BETWEEN_ARGUMENTS));
+  return isWords && items.length > 1 ? maskCommand(items.join(BETWEEN_ARGUMENTS)).split(BETWEEN_ARGUMENTS) : items;
 }
 
 function redactItem(item: unknown, index: number, items: unknown[]): unknown {
@@ -95,11 +114,17 @@ function maskValues(data: unknown): unknown {
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, value === null ? null : MASK]));
 }
 
-function redactField(record: Record<string, unknown>, key: string): unknown {
+function redactField(record: Record<string, unknown>, key: string, owner: string): unknown {
   const value = record[key];
   if ((key === 'data' || key === 'stringData') && record.kind === 'Secret') return maskValues(value);
-  if (key === 'value' && typeof record.name === 'string') return redactNamed(record.name, value);
-  if (key === 'value' && typeof record.path === 'string') return redactNamed(record.path, value);
+  if (key === 'value') {
+    // A taint or toleration has a key and a value too.
+    const names = [record.name, record.path, !record.effect && record.key, owner];
+    return redactNamed(String(names.find((name) => typeof name === 'string')), value);
+  }
+  if (key === 'args' && Array.isArray(value) && Array.isArray(record.command)) {
+    return redactJson([...record.command, ...value]).slice(record.command.length);
+  }
   if (key === 'params' && Array.isArray(value) && typeof record.query === 'string') return MASK;
   if (key === 'items' && record.kind === 'SecretList' && Array.isArray(value)) {
     return value.map((item) => redactJson({ ...item, kind: 'Secret' }));
@@ -107,12 +132,16 @@ function redactField(record: Record<string, unknown>, key: string): unknown {
   return redactNamed(key, value);
 }
 
+/** `owner` is the credential's name that it stands under, if any. */
+function redactRecord(record: Record<string, unknown>, owner = ''): Record<string, unknown> {
+  return Object.fromEntries(Object.keys(record).map((key) => [redactProse(key), redactField(record, key, owner)]));
+}
+
 /** `redact` on every string of a JSON value; values under credential-like keys are masked whole. */
 export function redactJson<T>(value: T): T {
   if (typeof value === 'string') return redact(value) as T;
-  if (Array.isArray(value)) return value.map(redactItem) as T;
-  if (!isRecord(value)) return value;
-  return Object.fromEntries(Object.keys(value).map((key) => [redactProse(key), redactField(value, key)])) as T;
+  if (Array.isArray(value)) return maskArguments(value).map(redactItem) as T;
+  return isRecord(value) ? (redactRecord(value) as T) : value;
 }
 
 /** A copy that is safe to show: Secret values, credentials in env values and the last-applied annotation masked. */

@@ -159,6 +159,8 @@ describe('redact', () => {
     ' ',
     '\\',
     'curl ',
+    'keyA1/',
+    'kind: Secret\n',
   ])('gets through half a megabyte of %j', (unit) => {
     expect(redact(`password=${DUMMY}\n${unit.repeat(500_000 / unit.length)}`)).not.toContain(DUMMY);
   });
