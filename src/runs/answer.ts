@@ -15,6 +15,7 @@ import { evidenceFor } from './evidence.ts';
 import { connectModel } from './model/client.ts';
 import { type History, openHistory } from './model/history.ts';
 import { ModelError, runTurn } from './model/loop.ts';
+import { callForModel } from './model-calls.ts';
 import { describeOutcome, newsFor } from './outcomes.ts';
 import { systemPrompt, userPrompt } from './prompt.ts';
 import { addSpend, spentBudget } from './spend.ts';
@@ -139,7 +140,8 @@ async function byModel(
     // Handing questions on shares out the budget and adds to the draft, so it takes its turn like a write.
     runsInParallel: (name) =>
       name !== askAgents.name && core.tools.some((tool) => tool.name === name && tool.access === 'read'),
-    execute: ({ id, tool, input }) => callTool(working, id, { tool, input: input as Record<string, unknown> }),
+    proposes: (name) => core.tools.some((tool) => tool.name === name && tool.access === 'write'),
+    execute: (call) => callForModel(working, call, history.pinned.tools),
     onUsage(usage): Promise<void> {
       flush();
       working.used.tokens += totalTokens(usage);

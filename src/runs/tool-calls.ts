@@ -11,6 +11,7 @@ import { redact } from '../domain/redact.ts';
 import { clip } from '../domain/text.ts';
 import { type Cleared, maskedInput, passGate } from '../gate/gate.ts';
 import type { ToolContext } from '../tools/contract.ts';
+import type { CallResult } from './model/contract.ts';
 import { describeOutcome } from './outcomes.ts';
 
 const MAX_STORED_OUTPUT_CHARS = 8000;
@@ -31,11 +32,6 @@ export interface Working {
   withoutModel?: string;
   delegate?: ToolContext['delegate'];
   emit(event: RunEvent): void;
-}
-
-export interface CallResult {
-  text: string;
-  isError: boolean;
 }
 
 /** Shows a piece of work on the timeline, with its duration. Never throws: a failure is a result. */

@@ -31,6 +31,7 @@ export interface Turn {
   budgets: Pick<Budgets, 'iterations' | 'toolCalls' | 'tokensPerRun'>;
   signal: AbortSignal;
   runsInParallel(tool: string): boolean;
+  proposes(tool: string): boolean;
   /** Never throws. A call that has begun is awaited even after `signal` aborts, so that its outcome is known. */
   execute(call: ModelCall): Promise<CallResult>;
   /** Gets `thinking`, `text` and `retry`. */

@@ -36,6 +36,10 @@ const NOTES = {
   contextFull: "Cut short: this no longer fits in the model's context window. Ask a narrower question.",
 };
 
+function paragraphs(...texts: (string | undefined)[]): string {
+  return texts.flatMap((text) => text?.trim() || []).join('\n\n');
+}
+
 class TurnLoop {
   private readonly turn: Turn;
   private steps = 0;
@@ -44,6 +48,8 @@ class TurnLoop {
   private answer = '';
   /** Whether the next text continues `answer` rather than replacing it. */
   private isResuming = false;
+  /** What the model said while it proposed changes. That is its explanation, and it does not say it again. */
+  private explanation = '';
   private hasNudged = false;
   private hasOverflowed = false;
   /** The limit that made the current request the last, once the model has been told so. */
@@ -131,14 +137,20 @@ class TurnLoop {
     const calls = callsOf(reply.blocks);
     const allowed = this.closingLimit ? 0 : this.turn.budgets.toolCalls - this.toolCalls;
     this.toolCalls += calls.length;
-    await this.turn.history.append([{ role: 'user', content: await runCalls(calls, allowed, this.turn) }]);
+    const results = await runCalls(calls, allowed, this.turn);
+    await this.turn.history.append([{ role: 'user', content: results }]);
+    const proposed = calls.some(({ tool }, index) => this.turn.proposes(tool) && !results[index]?.is_error);
+    if (proposed && textOf(reply.blocks)) {
+      this.explanation = paragraphs(this.explanation, this.answer);
+      this.answer = '';
+    }
   }
 
   private async conclude(reply: Reply): Promise<TurnResult | undefined> {
     const text = textOf(reply.blocks);
     if (text) await this.keep(reply);
     if (this.closingLimit) return this.cutShort(this.closingLimit);
-    if (text && !announcesWork(this.answer)) return this.end('completed');
+    if (text ? !announcesWork(this.answer) : this.explanation && !this.answer) return this.end('completed');
     if (this.hasNudged || this.steps >= this.turn.budgets.iterations) return this.end('partial', NOTES.inconclusive);
     this.hasNudged = true;
     await this.turn.history.notify(NOTICES.nudge);
@@ -230,7 +242,7 @@ class TurnLoop {
   }
 
   private end(ending: RunEnding, note?: string): TurnResult {
-    return { ending, answer: [this.answer.trim(), note].filter(Boolean).join('\n\n'), steps: this.steps };
+    return { ending, answer: paragraphs(this.explanation, this.answer, note), steps: this.steps };
   }
 }
 

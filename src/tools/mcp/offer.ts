@@ -16,7 +16,7 @@ const MAX_LISTED_CHARS = 6000;
 const MAX_MATCH_CHARS = 20_000;
 
 /** A server's name has no underscore, so no two servers' tools can meet in one name. */
-const OWN_NAME = /^mcp__([a-z0-9-]+)__([\w-]+)$/;
+export const OWN_NAME = /^mcp__([a-z0-9-]+)__([\w-]+)$/;
 
 export interface Usable extends ServerTool {
   server: string;

@@ -66,6 +66,7 @@ export function useConversations() {
           budgets: { ...DEFAULT_BUDGETS, ...budgets },
           signal: new AbortController().signal,
           runsInParallel: (tool) => tool === 'get',
+          proposes: (tool) => tool === 'patch',
           async execute({ tool, input }) {
             conversation.executed.push(`${tool} ${input.name}`);
             return { text: `result of ${tool} ${input.name}`, isError: false };

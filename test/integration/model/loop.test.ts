@@ -75,6 +75,21 @@ describe.concurrent('a turn', () => {
     expect((await chat.expectToGoOn()).text).not.toContain('edited');
   });
 
+  it.for([
+    [{ text: 'It waits for approval.' }, 'The tag is wrong.\n\nIt waits for approval.'],
+    [{}, 'The tag is wrong.'],
+  ])('keeps the explanation that came with a proposal when %j follows', async ([last, answer], test) => {
+    const reading = { text: 'Reading.', tools: [get('a')] };
+    const chat = await start(test, reading, { text: 'The tag is wrong.', tools: [patch('a')] }, last);
+    expect(await chat.ask('Why?')).toEqual({ ending: 'completed', answer, steps: 3 });
+  });
+
+  it('drops what was said with a proposal that was refused', async (test) => {
+    const chat = await start(test, { text: 'I propose a patch.', tools: [patch('a')] }, { text: 'It is forbidden.' });
+    const execute = async () => ({ text: 'forbidden', isError: true });
+    expect((await chat.ask('Go', { execute })).answer).toBe('It is forbidden.');
+  });
+
   it('nudges a reply that only announces work', async (test) => {
     const chat = await start(test, { text: 'I will look at the pods next' }, { tools: [get('a')] }, { text: 'OOM.' });
     expect(await chat.ask('Why?')).toEqual({ ending: 'completed', answer: 'OOM.', steps: 3 });
