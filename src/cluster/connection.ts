@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { pipeline, type Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
 import { describeError } from '../domain/errors.ts';
 import type { Reach } from '../domain/reach.ts';
@@ -37,6 +38,9 @@ export class TimedOut extends Error {}
 
 /** Idle connections are closed before an API server or load balancer would close them under a request. */
 const AGENT_OPTIONS = { keepAlive: true, timeout: 30_000, maxFreeSockets: 8 };
+
+const MAX_ATTEMPTS = 3;
+const MAX_WAIT_MS = 4000;
 
 async function createAgent({ cluster }: KubeContext): Promise<http.Agent> {
   const proxy = cluster['proxy-url'];
@@ -108,7 +112,7 @@ export class Connection {
     if (request.signal) setMaxListeners(0, request.signal);
     request.signal?.addEventListener('abort', abort);
     try {
-      const response = await untilAborted(this.open(request, controller.signal), controller.signal);
+      const response = await untilAborted(this.openWhenAdmitted(request, controller.signal), controller.signal);
       const code = response.statusCode ?? 0;
       if (code >= 300) throw toApiError(code, await readAll(decode(response)));
       request.onOpen?.(response);
@@ -137,6 +141,18 @@ export class Connection {
     const { name, cluster } = this.context;
     const proxy = cluster['proxy-url'] && new URL(cluster['proxy-url']);
     return `cluster ${name} at ${this.server.origin}${proxy ? ` through proxy ${proxy.protocol}//${proxy.host}` : ''}`;
+  }
+
+  /** A busy API server, or one whose cache is starting, turns reads away with 429 and says when to come back. */
+  private async openWhenAdmitted(request: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
+    for (let attempt = 1; ; attempt++) {
+      const response = await this.open(request, signal);
+      const waitMs = Number(response.headers['retry-after']) * 1000;
+      const mayWait = !request.method && attempt < MAX_ATTEMPTS && waitMs <= MAX_WAIT_MS;
+      if (response.statusCode !== 429 || !mayWait) return response;
+      response.destroy();
+      await sleep(waitMs, undefined, { signal });
+    }
   }
 
   /** A read is sent once more if its token had just expired or its connection had just been closed; a write never. */

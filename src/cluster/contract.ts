@@ -95,6 +95,8 @@ export interface ClusterView {
   resolveType(kind: string, apiVersion?: string): Promise<ResourceType>;
   /** Every type that can be listed, at its preferred version. */
   types(): Promise<ResourceType[]>;
+  /** The API server's version, such as `v1.34.1-eks-3025e55`. */
+  version(): Promise<string>;
   /** Live and unmasked. Undefined only when the API server says that the object does not exist. */
   get<T extends KubeObject = KubeObject>(address: Address): Promise<T | undefined>;
   /** Live and unmasked, read page by page as it is consumed. */

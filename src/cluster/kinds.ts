@@ -12,6 +12,7 @@ function builtIn(apiVersion: string, namespaced: boolean, kinds: string[]): Reso
 
 export const POD = builtInType('v1', true, 'Pod');
 export const EVENT = builtInType('v1', true, 'Event');
+export const NAMESPACE = builtInType('v1', false, 'Namespace');
 export const DEFINITION = builtInType('apiextensions.k8s.io/v1', false, 'CustomResourceDefinition');
 
 /** The built-in kinds of a snapshot. Their addresses are stable, so reading them need not wait for discovery. */

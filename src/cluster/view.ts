@@ -58,6 +58,11 @@ export class ScopedView implements ClusterView {
     return untilAborted(this.parts.discovery.types(), this.signal);
   }
 
+  async version(): Promise<string> {
+    const request = { path: '/version', signal: this.signal };
+    return (await this.parts.connection.json<{ gitVersion: string }>(request)).gitVersion;
+  }
+
   snapshot(): Promise<Snapshot> {
     return untilAborted(this.parts.cache.snapshot(this.scope), this.signal);
   }

@@ -8,7 +8,7 @@ import { plural } from '../../domain/text.ts';
 import type { ReadTool } from '../contract.ts';
 import { fitting } from '../kubernetes/diagnosis/markdown.ts';
 import { uncheckedLines } from '../kubernetes/diagnosis/overview.ts';
-import { namespaceOf, tidy } from '../kubernetes/read/lookup.ts';
+import { locate, namespaceOf } from '../kubernetes/read/lookup.ts';
 import {
   type Amounts,
   allocatable,
@@ -80,8 +80,8 @@ export const getUsage: ReadTool<z.infer<typeof inputSchema>> = {
   permission: 'list on pods and nodes, also in metrics.k8s.io',
   input: inputSchema,
   async run({ of, sort, ...input }, { cluster }): Promise<string> {
-    const namespace = namespaceOf(input.namespace);
-    const prefix = tidy(input.name).toLowerCase();
+    const located = await locate(cluster, input.name?.toLowerCase(), namespaceOf(input.namespace));
+    const namespace = of === 'nodes' ? undefined : located.namespace;
     if (of === 'nodes' && (cluster.reach.namespaces !== '*' || cluster.reach.labelSelector)) {
       throw new Refusal('forbidden', "Nodes are outside this run's scope. Ask about workloads or pods.");
     }
@@ -91,7 +91,7 @@ export const getUsage: ReadTool<z.infer<typeof inputSchema>> = {
     ]);
     const state = new ClusterState(snapshot, Date.now());
     const matching = <T extends Node | Pod>(kind: string): T[] =>
-      snapshot.list<T>(kind, namespace).filter(({ metadata }) => metadata.name.startsWith(prefix));
+      snapshot.list<T>(kind, namespace).filter(({ metadata }) => metadata.name.startsWith(located.name));
     const titleOf = (pod: Pod): string => describeRef(of === 'pods' ? refTo(pod) : state.ownerOf(pod));
     const rows =
       of === 'nodes'

@@ -17,6 +17,7 @@ export function parseRange(text: string): number {
 
 /** A time without a zone is UTC. */
 export function parseTime(text: string): number {
+  if (/^\s*now\s*$/i.test(text)) return Date.now();
   const iso = text
     .trim()
     .toUpperCase()

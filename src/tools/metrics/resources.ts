@@ -21,18 +21,22 @@ export function total(all: Amounts[]): Amounts {
   return { cpu: sum(all, ({ cpu }) => cpu), memory: sum(all, ({ memory }) => memory) };
 }
 
+function isSidecar({ restartPolicy }: Container): boolean {
+  return restartPolicy === 'Always';
+}
+
 /** Those that run for the pod's whole life, native sidecars included. */
 export function lastingContainers(spec: PodSpec | undefined): Container[] {
-  return [
-    ...(spec?.containers ?? []),
-    ...(spec?.initContainers ?? []).filter((each) => each.restartPolicy === 'Always'),
-  ];
+  return [...(spec?.containers ?? []), ...(spec?.initContainers ?? []).filter(isSidecar)];
 }
 
 /** What the scheduler sets aside for a pod. */
 export function reserved(spec: PodSpec | undefined, resource: string): number {
   const of = ({ resources }: Container): number => parseQuantity(resources?.requests?.[resource]) ?? 0;
-  const containers = Math.max(sum(lastingContainers(spec), of), ...(spec?.initContainers ?? []).map(of));
+  const inits = spec?.initContainers ?? [];
+  // An init container runs beside the sidecars that were started before it.
+  const starting = inits.map((init, index) => of(init) + sum(inits.slice(0, index).filter(isSidecar), of));
+  const containers = Math.max(sum(lastingContainers(spec), of), ...starting);
   return (
     (parseQuantity(spec?.resources?.requests?.[resource]) ?? containers) +
     (parseQuantity(spec?.overhead?.[resource]) ?? 0)

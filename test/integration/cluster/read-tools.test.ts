@@ -97,6 +97,21 @@ describe.concurrent('the read tools', () => {
     await expect(get()).rejects.toThrow(`Say which: ${namespaces.toSorted().join(', ')}`);
   });
 
+  it('take a name as their own answers write it, and never call a mistyped namespace empty', async ({ expect }) => {
+    const namespace = await freshNamespace();
+    const read = (tool, input) => call(cluster.view({ namespaces: '*' }), tool, input);
+    await apply(namespace, configMap(`of-${namespace}`, {}));
+    for (const prefix of [`${namespace}/`, `ConfigMap ${namespace}/`, 'cm/']) {
+      const input = { kind: 'cm', name: `${prefix}of-${namespace}`, namespace: 'all' };
+      expect(await read('get_resource', input)).toContain(`namespace: ${namespace}`);
+      expect(await read('list_resources', input)).toMatch(/^1 ConfigMap/);
+    }
+    for (const tool of ['list_resources', 'get_events']) {
+      await expect(read(tool, { kind: 'pods', namespace: `${namespace}x` })).rejects.toThrow('There is no namespace');
+    }
+    expect(await read('list_resources', { kind: 'pods', namespace })).toMatch(/^0 pods/);
+  });
+
   it("find a pod's event behind 500 others, and say when a list is cut", async ({ expect }) => {
     const { namespace, read } = await workbench();
     for (let batch = 0; batch < 20; batch++) {

@@ -112,6 +112,19 @@ describe('a request', () => {
     expect(methods).toEqual(['GET', 'GET', 'DELETE']);
   });
 
+  it('is repeated when the server asks for that, if it is a read', async () => {
+    const methods = [];
+    const cluster = await faultyCluster((_url, response, { method }) => {
+      if (methods.push(method) === 3) return send(response, 200, pod('web'));
+      return send(response.setHeader('retry-after', '0'), 429, { message: 'storage is (re)initializing' });
+    });
+    const view = cluster.view(WHOLE_CLUSTER);
+    expect(await view.get(address)).toEqual(pod('web'));
+    await expect(view.write({ ...address, verb: 'delete', body: {} }, { dryRun: false })).rejects.toThrow('storage');
+    await expect(view.get(address)).rejects.toThrow('storage');
+    expect(methods).toEqual(['GET', 'GET', 'GET', 'DELETE', 'GET', 'GET', 'GET']);
+  });
+
   it('ends when its run is stopped', async () => {
     const stop = new AbortController();
     const cluster = await faultyCluster(() => stop.abort(new Error('stopped')) ?? true);

@@ -4,15 +4,12 @@ import { failingContainer, lastTermination, type Pod, podStatus } from '../../..
 import { formatSelector, type LabelSelector, type Labels } from '../../../cluster/selector.ts';
 import { Refusal } from '../../../domain/errors.ts';
 import { describeRef, type KubeObject, refOf } from '../../../domain/kube.ts';
-import { findObject, missing, resolveKind, tidy, visitAll } from './lookup.ts';
+import { findObject, locate, missing, resolveKind, visitAll } from './lookup.ts';
 
 const KINDS_WITH_LOGS = ['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'CronJob', 'Job'];
 
-/** Takes `name`, `kind/name` or `namespace/name`. */
 async function findSubject(cluster: ClusterView, typed: string, given: string | undefined): Promise<KubeObject> {
-  const [name = '', prefix] = tidy(typed).toLowerCase().split('/').reverse();
-  const named = prefix && (await resolveKind(cluster, prefix).catch(() => undefined));
-  const namespace = named || !prefix ? given : (given ?? prefix);
+  const { name, namespace, type: named } = await locate(cluster, typed, given);
   let failure: unknown;
   for (const type of named ? [named] : await Promise.all(KINDS_WITH_LOGS.map((kind) => resolveKind(cluster, kind)))) {
     try {

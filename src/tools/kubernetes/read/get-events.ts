@@ -4,7 +4,7 @@ import { EVENT } from '../../../cluster/kinds.ts';
 import { withoutBookkeeping } from '../../../cluster/lean.ts';
 import { clip } from '../../../domain/text.ts';
 import type { ReadTool } from '../../contract.ts';
-import { describeGaps, MAX_CHARS, namespaceOf, tidy, visitAll } from './lookup.ts';
+import { describeGaps, locate, MAX_CHARS, namespaceOf, requireNamespace, visitAll } from './lookup.ts';
 
 const ROOM = MAX_CHARS - 400;
 const MAX_LINES = 40;
@@ -27,8 +27,7 @@ export const getEvents: ReadTool<z.infer<typeof input>> = {
   access: 'read',
   permission: 'list on events',
   async run(typed, { cluster }): Promise<string> {
-    const namespace = namespaceOf(typed.namespace);
-    const name = tidy(typed.name).toLowerCase().split('/').at(-1);
+    const { name, namespace } = await locate(cluster, typed.name?.toLowerCase(), namespaceOf(typed.namespace));
     const events: KubeEvent[] = [];
     const gaps = await visitAll<KubeEvent>(cluster, EVENT, { namespace, pageSize: 500 }, (event) => {
       if (name && !concerns(event, name)) return;
@@ -37,6 +36,7 @@ export const getEvents: ReadTool<z.infer<typeof input>> = {
       events.push({ ...withoutBookkeeping(event), involvedObject: { ...about, name: shown } });
     });
     if (events.length === 0) {
+      await requireNamespace(cluster, namespace);
       const subject = clip(`${name ? ` about ${name}` : ''}${namespace ? ` in ${namespace}` : ''}`, 400);
       return [`No events${subject} in scope. Clusters usually keep them for an hour.`, ...describeGaps(gaps)].join(
         '\n',

@@ -6,7 +6,7 @@ import type { KubeObject } from '../../../domain/kube.ts';
 import { redactObject } from '../../../domain/redact.ts';
 import { clip } from '../../../domain/text.ts';
 import type { ReadTool } from '../../contract.ts';
-import { findObject, MAX_CHARS, missing, namespaceOf, resolveKind, tidy } from './lookup.ts';
+import { findObject, locate, MAX_CHARS, missing, namespaceOf, resolveKind, tidy } from './lookup.ts';
 import { shrink } from './shrink.ts';
 import { summarise } from './summary.ts';
 
@@ -91,9 +91,10 @@ export const getResource: ReadTool<z.infer<typeof input>> = {
   input,
   access: 'read',
   permission: 'get on the kind',
-  async run({ kind, name, offset, ...typed }, { cluster }): Promise<string> {
+  async run({ kind, offset, ...typed }, { cluster }): Promise<string> {
     const type = await resolveKind(cluster, kind);
-    const namespace = type.namespaced ? namespaceOf(typed.namespace) : undefined;
+    const { name, namespace: place } = await locate(cluster, typed.name, namespaceOf(typed.namespace));
+    const namespace = type.namespaced ? place : undefined;
     const found = await findObject(cluster, type, name, namespace);
     if (!found) throw missing(cluster, type.kind, name, namespace);
     const object = redactObject(withoutBookkeeping(found));

@@ -6,7 +6,7 @@ import { redact } from '../../../domain/redact.ts';
 import { clip, formatDuration, plural } from '../../../domain/text.ts';
 import type { ReadTool } from '../../contract.ts';
 import { getEvents } from './get-events.ts';
-import { describeGaps, MAX_CHARS, namespaceOf, resolveKind, tidy, visitAll } from './lookup.ts';
+import { describeGaps, locate, MAX_CHARS, namespaceOf, requireNamespace, resolveKind, visitAll } from './lookup.ts';
 import { summarise } from './summary.ts';
 
 const MAX_FACTS = 260;
@@ -98,8 +98,9 @@ export const listResources: ReadTool<z.infer<typeof input>> = {
     const { cluster } = context;
     const type = await resolveKind(cluster, kind);
     if (isEvent(type)) return getEvents.run(typed, context);
-    const namespace = type.namespaced ? namespaceOf(typed.namespace) : undefined;
-    const part = tidy(typed.name).toLowerCase();
+    const located = await locate(cluster, typed.name, namespaceOf(typed.namespace));
+    const namespace = type.namespaced ? located.namespace : undefined;
+    const part = located.name.toLowerCase().replace(/^\*|\*$/g, '');
     const unhealthy: Row[] = [];
     const healthy: Row[] = [];
     let total = 0;
@@ -110,6 +111,7 @@ export const listResources: ReadTool<z.infer<typeof input>> = {
       if (row.problem) unhealthy.push(row);
       else if (healthy.length < MAX_HEALTHY_ROWS) healthy.push(row);
     });
+    if (total === 0) await requireNamespace(cluster, namespace);
     const first = renderUnhealthy(unhealthy);
     const rest = takeLines(healthy, render, ROOM - first.join('\n').length);
     const cut = total - unhealthy.length - rest.length;

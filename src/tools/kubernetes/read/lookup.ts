@@ -1,4 +1,5 @@
 import type { ClusterView, ListQuery, ResourceType } from '../../../cluster/contract.ts';
+import { NAMESPACE } from '../../../cluster/kinds.ts';
 import { hasStatus, whyUnchecked } from '../../../cluster/resources.ts';
 import { describeError, Refusal } from '../../../domain/errors.ts';
 import { describeRef, type KubeObject } from '../../../domain/kube.ts';
@@ -16,7 +17,42 @@ export function tidy(typed: string | undefined): string {
 /** Undefined for every namespace in reach. */
 export function namespaceOf(typed: string | undefined): string | undefined {
   const namespace = tidy(typed).toLowerCase();
-  return namespace === '' || namespace === '*' ? undefined : namespace;
+  return /^(?:|\*|all|-a|(?:--)?all[ -]namespaces)$/.test(namespace) ? undefined : namespace;
+}
+
+export interface Located {
+  name: string;
+  namespace: string | undefined;
+  type?: ResourceType;
+}
+
+/** Reads a name as kubectl and our own answers write it: `web`, `deploy/web`, `shop/web` or `Deployment shop/web`. */
+export async function locate(
+  cluster: ClusterView,
+  typed: string | undefined,
+  given: string | undefined,
+): Promise<Located> {
+  const [name = '', second, third] = tidy(typed)
+    .split(/[\s/]+/)
+    .reverse();
+  const kind = third ?? (second === given ? undefined : second);
+  const type = kind ? await resolveKind(cluster, kind).catch(() => undefined) : undefined;
+  // A namespace may be called "jobs" or "services".
+  const isPlace = third || !type || (!given && (await isNamespace(cluster, namespaceOf(second))));
+  const namespace = (isPlace && namespaceOf(second)) || given;
+  return { name, namespace, type: third || !isPlace ? type : undefined };
+}
+
+/** Undefined where that cannot be told. */
+async function isNamespace(cluster: ClusterView, name: string | undefined): Promise<boolean | undefined> {
+  if (!name) return undefined;
+  return cluster.get({ type: NAMESPACE, name }).then(Boolean, () => undefined);
+}
+
+/** The API server lists a mistyped namespace as an empty one, which would pass for "nothing is wrong". */
+export async function requireNamespace(cluster: ClusterView, namespace: string | undefined): Promise<void> {
+  if ((await isNamespace(cluster, namespace)) !== false) return;
+  throw new Refusal('not_found', `There is no namespace ${clip(namespace ?? '', 80)}. Leave it out to look in all.`);
 }
 
 /** An error that keeps "not permitted" and "could not check" apart from "missing". */

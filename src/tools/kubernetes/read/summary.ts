@@ -3,6 +3,7 @@ import type {
   V1DaemonSet,
   V1Deployment,
   V1EndpointSlice,
+  V1Endpoints,
   V1Ingress,
   V1Job,
   V1Node,
@@ -32,7 +33,8 @@ interface Condition {
 }
 
 const GOOD_WHEN_TRUE = /(?:Ready|Available|Healthy|Synced|Established|Accepted|Programmed|AbleToScale|ScalingActive)$/;
-const BAD_WHEN_TRUE = /Fail(?:ed|ure)|Degraded|Stalled|Error|Pressure|Unavailable|Deadlock|Problem|^Readonly/;
+const BAD_WHEN_TRUE =
+  /Fail(?:ed|ure)|Degraded|Stalled|Error|Pressure|Unavailable|Deadlock|Problem|Unhealthy|NotReady|^Readonly/;
 
 function conditionsOf({ status }: KubeObject): Condition[] {
   const conditions = (status as { conditions?: unknown } | undefined)?.conditions;
@@ -77,7 +79,7 @@ function replicated(object: Typed<V1Deployment>): Summary {
 }
 
 function phased(phase: string | undefined, facts: unknown[]): Summary {
-  const isBad = /^(?:Pending|Lost|Failed|Error|Degraded|Terminating)$/.test(phase ?? '');
+  const isBad = /^(?:Pending|Lost|Failed|Error|Degraded|Terminating|Missing|Unhealthy|Red)$/i.test(phase ?? '');
   return { problem: isBad ? phase : undefined, facts: [!isBad && phase, ...facts] };
 }
 
@@ -118,6 +120,11 @@ const SUMMARIES: Record<string, (object: never) => Summary> = {
       `${endpoints?.filter(({ conditions }) => conditions?.ready !== false).length ?? 0}/${endpoints?.length ?? 0} ready`,
     ],
   }),
+  Endpoints: ({ subsets = [] }: Typed<V1Endpoints>) => {
+    const ready = subsets.flatMap(({ addresses = [] }) => addresses).length;
+    const unready = subsets.flatMap(({ notReadyAddresses = [] }) => notReadyAddresses).length;
+    return { facts: [`${ready}/${ready + unready} ready`] };
+  },
   Ingress: ({ spec }: Typed<V1Ingress>) => ({
     facts: (spec?.rules ?? []).map(
       ({ host = '*', http }) => `${host}->${http?.paths.map(({ backend }) => backend.service?.name) ?? ''}`,
@@ -159,7 +166,7 @@ function anyKind({ status }: KubeObject): Summary {
     health?: { status?: unknown };
   };
   return phased(
-    [phase, state, health?.status].find((word) => typeof word === 'string'),
+    [health?.status, health, phase, state].find((word) => typeof word === 'string'),
     [],
   );
 }
