@@ -23,6 +23,8 @@ export interface Section {
 /** What could not be checked. One source that fails costs its own part of a report, never the whole. */
 export class Gaps {
   readonly lines: string[] = [];
+  /** Whether a source failed, as against one that this analysis never has. */
+  hasFailures = false;
 
   note(what: string, why: string): void {
     this.lines.push(`${what}: ${why}`);
@@ -32,6 +34,7 @@ export class Gaps {
     try {
       return await work();
     } catch (error) {
+      this.hasFailures = true;
       this.note(what, describeError(error));
       return undefined;
     }
@@ -49,8 +52,7 @@ export class Gaps {
       const type = await resolveKind(cluster, kind);
       for (const namespace of type.namespaced && namespaces.length > 0 ? namespaces : [undefined]) {
         const denied = await visitAll<T>(cluster, type, { ...query, namespace }, (object) => found.push(object));
-        if (denied.length > 0)
-          this.note(`${kind} objects`, `not permitted in ${listSome(denied.map(({ place }) => place))}`);
+        if (denied.length > 0) throw new Error(`not permitted in ${listSome(denied.map(({ place }) => place))}`);
       }
     });
     return found;
@@ -71,7 +73,9 @@ export function report(focus: Focus, title: string, sections: Section[], gaps: G
   const all = [...sections, { title: 'Not checked', lines: [...new Set([...unread, ...gaps.lines])] }].filter(
     ({ lines }) => lines.length > 0,
   );
-  const head = [headline(clip(title, MAX_LINE_CHARS)), ...focus.notes.map(bullet)].join('\n');
+  // A count of zero in the title must not pass for a clean result.
+  const caveat = unread.length > 0 || gaps.hasFailures ? ' (incomplete: see Not checked)' : '';
+  const head = [headline(clip(title, MAX_LINE_CHARS) + caveat), ...focus.notes.map(bullet)].join('\n');
   const rendered = new Map<Section, string>();
   let room = MAX_REPORT_BYTES - sizeOf(head);
   for (const section of all.toSorted((a, b) => a.lines.join().length - b.lines.join().length)) {

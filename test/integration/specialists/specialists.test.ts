@@ -75,6 +75,14 @@ beforeAll(async () => {
     counter('container_cpu_cfs_throttled_periods_total', front, 180, (ago) => (ago < 8 ? 6 : 0)),
   ]);
   await configure({ prometheusUrl: prometheus.url });
+  // Some tests read the watch cache only once, so it must have caught up.
+  await vi.waitFor(
+    async () => {
+      const seen = await call('get_usage', {}, [costly, loaded]);
+      for (const part of ['/ledger, 2 of 2 pods', '/storefront: CPU']) expect(seen).toContain(part);
+    },
+    { timeout: 30_000, interval: 50 },
+  );
 });
 
 afterAll(async () => {
@@ -245,7 +253,7 @@ describe.concurrent('on a cluster that holds its kind of problem', () => {
       'lack free cpu (1 pod)',
       'keep allows no eviction: 3 pods',
       `${big}: CPU 75% of 4 requested, 6.3% used`,
-      `v1.30.2 on ${small}, 4 minor versions behind the newest kubelet, past the supported 3`,
+      new RegExp(`v1.30.2 on ${small}, \\d+ minor versions behind the API server's v1.*, past the supported 3`),
     );
     await untilAnswer('nodeops', 'How are the nodes?', /Without node-\d, the largest node/);
     await expect(call('review_nodes', {}, [namespace])).rejects.toThrow(/Could not check the nodes/);

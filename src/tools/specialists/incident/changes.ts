@@ -61,7 +61,7 @@ function resizes(events: KubeEvent[], workload: Ref, state: ClusterState): KubeE
   const [current] = state.ownedBy(workload, 'ReplicaSet').toSorted((a, b) => revisionOf(b) - revisionOf(a));
   const isStep = (event: KubeEvent): boolean =>
     setOf(event) !== current?.metadata.name ||
-    (/from 0\b/.test(event.message ?? '') && eventTime(event) - (createdAt(current) ?? 0) < 5 * MINUTE);
+    (!/from [1-9]/.test(event.message ?? '') && eventTime(event) - (createdAt(current) ?? 0) < 5 * MINUTE);
   return sorted.slice(sorted.findLastIndex(isStep) + 1);
 }
 

@@ -110,7 +110,10 @@ export const reviewNodes: ReadTool<{ name?: string }> = {
       );
     }
     const gaps = new Gaps();
-    const usageOf = await gaps.attempt('Usage', () => readUsage(context.cluster, 'Node'));
+    const [usageOf, version] = await Promise.all([
+      gaps.attempt('Usage', () => readUsage(context.cluster, 'Node')),
+      gaps.attempt("The API server's version", () => context.cluster.version()),
+    ]);
     const named = all.filter((node) => focus.named.includes(node));
     const nodes = named.length > 0 ? named : all;
     const open = all.filter(isSchedulable);
@@ -151,7 +154,7 @@ export const reviewNodes: ReadTool<{ name?: string }> = {
             ...heaviestFirst(nodes.map((node) => capacityOf(node.metadata.name, [node], state, usageOf))),
           ],
         },
-        { title: 'Versions', lines: versionSkew(all, state, gaps) },
+        { title: 'Versions', lines: versionSkew(all, version) },
       ],
       gaps,
     );

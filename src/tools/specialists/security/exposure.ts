@@ -25,6 +25,9 @@ const SENSITIVE_PORTS: Record<number, string> = {
   27017: 'MongoDB',
 };
 
+/** A cloud's load balancer ends TLS with a certificate that such an annotation names. */
+const CLOUD_CERTIFICATE = /\/(?:certificate-arn|managed-certificates|pre-shared-cert|appgw-ssl-certificate)$/;
+
 /** Each cloud has an annotation of its own for this. */
 function isInternal({ metadata }: Service): boolean {
   return Object.entries(metadata.annotations ?? {}).some(
@@ -50,6 +53,7 @@ function serviceExposure(service: Service): Ranked[] {
 }
 
 function ingressExposure(ingress: Typed<V1Ingress>): Ranked[] {
+  if (Object.keys(ingress.metadata.annotations ?? {}).some((key) => CLOUD_CERTIFICATE.test(key))) return [];
   const { tls = [], rules = [] } = ingress.spec ?? {};
   const isCovered = (host: string): boolean =>
     tls.some(({ hosts }) => !hosts?.length || hosts.includes(host) || hosts.includes(host.replace(/^[^.]+/, '*')));

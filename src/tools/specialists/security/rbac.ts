@@ -12,6 +12,7 @@ type Rule = Wire<V1PolicyRule>;
 
 const RBAC = 'rbac.authorization.k8s.io';
 const EVERYONE = /^system:(anonymous|unauthenticated|authenticated|serviceaccounts)$/;
+const EVERY_ACCOUNT = '*';
 const WRITE = ['create', 'update', 'patch'];
 
 /** Ways to more access than a role seems to give, the gravest first. */
@@ -51,13 +52,19 @@ function powersOf(rules: Rule[], isClusterWide: boolean): string[] {
 /** Kubernetes' own identities. They are told by subject, so that a built-in binding that someone edited still shows. */
 function isSystem({ kind, name, namespace }: Ref, binding: Binding): boolean {
   if (kind !== 'ServiceAccount') {
-    return /^(system|kubeadm|eks):/.test(name) && !EVERYONE.test(name) && !name.startsWith('system:serviceaccount');
+    return /^(system|kubeadm|eks):/.test(name) && !EVERYONE.test(name);
   }
   return namespace === 'kube-system' && /^(system|kubeadm|eks):/.test(binding.metadata.name);
 }
 
-function accountOf(workload: KubeObject): string {
-  const name = podSpecOf(workload)?.serviceAccountName || 'default';
+/** Service accounts can also be bound by their user name, or as the group of all in a namespace. */
+function subjectOf({ kind, name, namespace }: Ref, home: string | undefined): Ref {
+  const [, place, account] = /^system:serviceaccounts?:([^:]+)(?::(.+))?$/.exec(name) ?? [];
+  if (place) return { kind: 'ServiceAccount', namespace: place, name: account ?? EVERY_ACCOUNT };
+  return { kind, name, namespace: kind === 'ServiceAccount' ? (namespace ?? home) : undefined };
+}
+
+function accountOf(workload: KubeObject, name = podSpecOf(workload)?.serviceAccountName || 'default'): string {
   return keyOf({ kind: 'ServiceAccount', namespace: workload.metadata.namespace, name });
 }
 
@@ -71,7 +78,10 @@ export async function broadGrants(cluster: ClusterView, focus: Focus, gaps: Gaps
   };
   const [roles, bindings] = await Promise.all([read<Role>('Role'), read<Binding>('RoleBinding')]);
   const rulesOf = new Map(roles.map((role) => [keyOf(refTo(role)), role.rules ?? []]));
-  const users = groupBy(focus.workloads, accountOf);
+  const users = new Map([
+    ...groupBy(focus.workloads, (workload) => accountOf(workload)),
+    ...groupBy(focus.workloads, (workload) => accountOf(workload, EVERY_ACCOUNT)),
+  ]);
   const isHere = (namespace = ''): boolean => focus.namespaces.length === 0 || focus.namespaces.includes(namespace);
 
   const grants = bindings.flatMap((binding): Ranked[] => {
@@ -89,13 +99,7 @@ export async function broadGrants(cluster: ClusterView, focus: Focus, gaps: Gaps
       return focus.isNarrow ? users.has(keyOf(subject)) : isHere(home) || isHere(subject.namespace);
     };
     const holders = subjects
-      .map(
-        ({ kind, name, namespace }): Ref => ({
-          kind,
-          name,
-          namespace: kind === 'ServiceAccount' ? (namespace ?? home) : undefined,
-        }),
-      )
+      .map((subject) => subjectOf(subject, home))
       .filter((subject) => !isSystem(subject, binding) && concerns(subject));
     const role = { ...roleRef, namespace: roleRef.kind === 'Role' ? home : undefined };
     const isAdmin = role.kind === 'ClusterRole' && role.name === 'cluster-admin';
