@@ -42,7 +42,8 @@ const fluxLabels = (group: string, namespace: string) => ({
 async function underArgo() {
   const [namespace, control] = await Promise.all([freshNamespace(), freshNamespace()]);
   const source = { repoURL: 'https://s3cr3t@git.example/shop.git', path: 'apps/web', targetRevision: 'main' };
-  const fields = { spec: { source, syncPolicy: { automated: AUTOMATED } }, status: { sync: { revision: 'abc123' } } };
+  const status = { sync: { revision: 'abc123' }, health: { status: 'Degraded' } };
+  const fields = { spec: { source, syncPolicy: { automated: AUTOMATED } }, status };
   await apply(control, manifest(`${ARGO}/v1`, 'Application', namespace, fields));
   const annotations = { 'argocd.argoproj.io/tracking-id': `${namespace}:apps/Deployment:${namespace}/web` };
   await apply(namespace, deployment('web', { replicas: 0, annotations, sidecar: true, env: { A: '1', B: '2' } }));

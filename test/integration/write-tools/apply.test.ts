@@ -14,6 +14,8 @@ import {
   secret,
   service,
   statefulSet,
+  untilPodShows,
+  untilReady,
 } from '../../support/workloads.ts';
 import {
   carryOut,
@@ -22,6 +24,7 @@ import {
   contextAs,
   inNamespace,
   merged,
+  namespaceWith,
   plan,
   previewOf,
   propose,
@@ -152,7 +155,9 @@ describe.concurrent('merging', () => {
     );
     expect(await merged(request, await plan('restart_workload', web(namespace)))).toEqual(request);
     const { preview, reaches, undo } = await carryOut(request);
-    expect(preview.title).toBe('Update, roll back to revision 1, scale to 2 replicas, restart');
+    expect(preview.title).toBe(
+      'Roll back to revision 1, scale to 2 replicas, restart, set image of app to web:1.0.0, set memory limit of app to 256Mi',
+    );
     expect(await specOf(namespace)).toMatchObject({
       replicas: 2,
       template: {
@@ -251,6 +256,39 @@ describe.concurrent('verifying', () => {
     expect(await specOf(namespace, kind)).toEqual(original);
   });
 
+  it('says at once that a StatefulSet is stuck behind its failing pod, and recovers when that is deleted', async () => {
+    const namespace = await namespaceWith(statefulSet('web', { image: IMAGES.webCrashing }));
+    await untilPodShows(namespace, 'web', 'CrashLoopBackOff');
+    const fixed = await run('patch_resource', {
+      ...web(namespace, 'sts'),
+      patch: containerPatch({ image: IMAGES.web }),
+    });
+    expect((await fixed.reaches('not_recovered')).detail).toMatch(/^Pod web-0 gets the change only once it is deleted/);
+    await run('delete_resource', { kind: 'Pod', namespace, name: 'web-0' });
+    await fixed.reaches('recovered');
+  });
+
+  it('expects no rollout where pods change only when they are deleted', async () => {
+    const namespace = await namespaceWith(statefulSet('web', { spec: { updateStrategy: { type: 'OnDelete' } } }));
+    await untilReady(namespace, 'web', 'StatefulSet');
+    const patch = containerPatch({ image: IMAGES.webNext });
+    const { reaches } = await run('patch_resource', { ...web(namespace, 'sts'), patch });
+    expect((await reaches('done')).detail).toContain('only when they are deleted');
+  });
+
+  it("takes neither a later restart nor someone else's new key for a revert", async () => {
+    const namespace = await namespaceWith(deployment('web', { replicas: 0 }), configMap('web', { a: '1' }));
+    const restarted = await run('restart_workload', web(namespace));
+    await run('restart_workload', web(namespace));
+    await restarted.reaches('done');
+
+    const { look } = await carryOut(await setData(namespace, { a: null }));
+    await api('PATCH', settingsPath(namespace), { data: { b: 'theirs' } });
+    expect((await look()).state).toBe('done');
+    await api('PATCH', settingsPath(namespace), { data: { a: 'back' } });
+    expect((await look()).state).toBe('reverted');
+  });
+
   it('rolls back past a restart, which has no undo', async () => {
     const namespace = await freshNamespace();
     await healthy(namespace, 'web');
@@ -324,6 +362,13 @@ describe.concurrent('verifying', () => {
       manifest: inNamespace(await freshNamespace(), job('task', { image })),
     });
     await created.reaches(state);
+    expect(created.undo).toBeUndefined();
+  });
+
+  it("does not judge clearing away a failed Job's pod by the Job", async () => {
+    const namespace = await namespaceWith(job('task', { image: IMAGES.taskFailing }));
+    const { metadata } = await untilPodShows(namespace, 'task', '"phase":"Failed"');
+    await (await run('delete_resource', { kind: 'Pod', namespace, name: metadata.name })).reaches('done');
   });
 
   it('follows a deletion through its finalizer, and sees the object come back', async () => {
@@ -350,8 +395,14 @@ describe.concurrent('undoing', () => {
     await api('PATCH', settingsPath(namespace), { data: { b: 'theirs', c: 'theirs' } });
     await expect(previewOf(undo)).rejects.toThrow(/changed again since \(data\.c\)/);
     await api('PATCH', settingsPath(namespace), { data: { c: '3' } });
-    await carryOut(undo);
+    expect((await carryOut(undo)).preview.title).toBe('Remove key c, set key a to 1 (undo)');
     expect((await api('GET', settingsPath(namespace))).data).toEqual({ a: '1', b: 'theirs' });
+  });
+
+  it('is not offered once a load balancer has been released', async () => {
+    const namespace = await namespaceWith(service('web', { type: 'LoadBalancer' }));
+    const patch = { spec: { type: 'ClusterIP' } };
+    expect((await run('patch_resource', { ...web(namespace, 'svc'), patch })).undo).toBeUndefined();
   });
 
   it('deletes the object that was created, and no other of that name', async () => {

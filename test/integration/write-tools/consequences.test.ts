@@ -222,7 +222,9 @@ describe.concurrent('danger', () => {
   });
 });
 
-it("patches and scales a custom resource, and lists it among its definition's casualties", async ({ expect }) => {
+it("patches, scales and judges a custom resource, and lists it among its definition's casualties", async ({
+  expect,
+}) => {
   const namespace = await freshNamespace();
   const group = `${namespace}.example.com`;
   const version = {
@@ -230,7 +232,7 @@ it("patches and scales a custom resource, and lists it among its definition's ca
     served: true,
     storage: true,
     schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
-    subresources: { scale: { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' } },
+    subresources: { status: {}, scale: { specReplicasPath: '.spec.replicas', statusReplicasPath: '.status.replicas' } },
   };
   const spec = { group, scope: 'Namespaced', names: { kind: 'Gizmo', plural: 'gizmos' }, versions: [version] };
   const kind = `gizmos.${group}`;
@@ -243,6 +245,14 @@ it("patches and scales a custom resource, and lists it among its definition's ca
   await run('scale_workload', { ...web(namespace, kind), replicas: 2 });
   expect((await getObject(namespace, `${group}/v1`, 'Gizmo', 'web')).spec).toEqual({ replicas: 2, size: 'l' });
   expect((await patched.look()).state).toBe('done');
+  const afterReport = async (observedGeneration: number, status: string) => {
+    const conditions = [{ type: 'Ready', status, reason: 'Checked', observedGeneration }];
+    await api('PATCH', `/apis/${group}/v1/namespaces/${namespace}/gizmos/web/status`, { status: { conditions } });
+    return (await patched.look()).state;
+  };
+  expect(await afterReport(1, 'True')).toBe('waiting');
+  expect(await afterReport(3, 'False')).toBe('not_recovered');
+  expect(await afterReport(3, 'True')).toBe('recovered');
   const { preview } = await run('delete_resource', { kind: 'crd', name: kind });
   expect(preview).toMatchObject({ danger: 'type_name', casualties: [`1 Gizmo: ${namespace}/web`] });
 });

@@ -118,6 +118,7 @@ describe.concurrent('secrets', () => {
     const target = web(namespace, 'secrets');
     const changed = await propose('patch_resource', { ...target, patch: { stringData: { motto: NEW } } });
     expect(changed.preview.changes).toEqual(['  data', `- motto: "${MASK}"`, `+ motto: "${MASK} (changed)"`]);
+    expect(changed.preview.title).toBe('Change key motto');
 
     const calls: [string, object][] = [
       ['delete_resource', target],

@@ -37,9 +37,8 @@ const syncWriter: Writer<ChangeRequest, Basis, Receipt> = {
   },
   undo(request, receipt): ChangeRequest | undefined {
     const reverse = kubernetesWriter.undo(request, receipt);
-    return (
-      reverse && { ...reverse, temporary: true, title: request.title === PAUSE_TITLE ? RESUME_TITLE : PAUSE_TITLE }
-    );
+    const title = request.title === PAUSE_TITLE ? RESUME_TITLE : PAUSE_TITLE;
+    return reverse && { ...reverse, temporary: true, undoes: false, title };
   },
 };
 

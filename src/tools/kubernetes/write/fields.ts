@@ -16,6 +16,8 @@ export interface FieldChange {
   index?: number;
 }
 
+export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
+
 /** In order of preference: two mounts may share a name, but never a path. */
 const ITEM_KEYS = ['mountPath', 'name', 'containerPort', 'port'];
 

@@ -1,11 +1,15 @@
 import type { V1DeploymentCondition, V1EndpointSlice } from '@kubernetes/client-node';
 import type { Address, ClusterView } from '../../../cluster/contract.ts';
 import type { Pod } from '../../../cluster/pod-status.ts';
+import { parseQuantity } from '../../../cluster/quantity.ts';
+import { conditionsOf } from '../../../detect/objects.ts';
 import type { Verdict } from '../../../domain/change.ts';
+import { digest } from '../../../domain/ids.ts';
 import type { KubeObject, Typed, Wire } from '../../../domain/kube.ts';
 import { plural } from '../../../domain/text.ts';
+import { customHealth, NOT_SEEN } from './custom-health.ts';
 import { field } from './fields.ts';
-import { builtInKind, describeAddress, listAll } from './request.ts';
+import { describeAddress, listAll } from './request.ts';
 import { isOwnedBy, listSelected, revisionsOf } from './revisions.ts';
 
 type Condition = Wire<V1DeploymentCondition>;
@@ -21,26 +25,30 @@ const PLAIN_FAILURES = [
   'RunContainerError',
 ];
 
-const IN_EFFECT: Verdict = { state: 'done', detail: 'The change is in effect' };
+export const IN_EFFECT: Verdict = { state: 'done', detail: 'The change is in effect' };
 
 export async function healthOf(
   cluster: ClusterView,
   address: Address,
   live: KubeObject,
-  progressJudgedAt?: string,
+  judgementAtWrite?: string,
 ): Promise<Verdict> {
-  switch (builtInKind(address)) {
+  const isNews = judgementOf(address, live) !== judgementAtWrite;
+  if (!address.type.builtIn) return customHealth(address, live, isNews);
+  switch (address.type.kind) {
     case 'Deployment':
     case 'StatefulSet':
     case 'DaemonSet':
     case 'ReplicaSet':
-      return rolloutHealth(cluster, live, progressJudgedAt);
+      return rolloutHealth(cluster, live, isNews);
     case 'Job':
       return jobHealth(cluster, live);
     case 'Pod':
       return podHealth(live as Pod);
     case 'Service':
       return serviceHealth(cluster, live);
+    case 'PersistentVolumeClaim':
+      return claimHealth(live);
     default:
       return IN_EFFECT;
   }
@@ -57,8 +65,9 @@ function conditionOf(object: KubeObject, type: string): Condition | undefined {
   return Array.isArray(conditions) ? conditions.find((condition) => condition.type === type) : undefined;
 }
 
-export function progressOf(object: KubeObject): Condition | undefined {
-  return conditionOf(object, 'Progressing');
+/** Differs once the object's controller has judged it anew. */
+export function judgementOf({ type }: Address, object: KubeObject): string | undefined {
+  return type.builtIn ? conditionOf(object, 'Progressing')?.lastUpdateTime : digest(object.status ?? null);
 }
 
 function countPods(workload: KubeObject): Record<'wanted' | 'total' | 'updated' | 'available' | 'heldBack', number> {
@@ -81,39 +90,45 @@ function countPods(workload: KubeObject): Record<'wanted' | 'total' | 'updated' 
   };
 }
 
-async function rolloutHealth(cluster: ClusterView, workload: KubeObject, progressJudgedAt?: string): Promise<Verdict> {
-  if ((field<number>(workload, 'status.observedGeneration') ?? 0) < (workload.metadata.generation ?? 0)) {
-    return { state: 'waiting', detail: 'The controller has not seen the change yet' };
-  }
+async function rolloutHealth(cluster: ClusterView, workload: KubeObject, isNews: boolean): Promise<Verdict> {
+  if ((field<number>(workload, 'status.observedGeneration') ?? 0) < (workload.metadata.generation ?? 0))
+    return NOT_SEEN;
   const { wanted, total, updated, available, heldBack } = countPods(workload);
   if (total === wanted && available >= wanted) {
     if (wanted === 0) return { state: 'done', detail: 'No pods are wanted, and none is left' };
     if (updated >= wanted)
       return { state: 'recovered', detail: `${available} of ${plural(wanted, 'pod')} up to date and ready` };
-    if (updated >= wanted - heldBack)
-      return {
-        state: 'done',
-        detail: `${updated} of ${plural(wanted, 'pod')} updated: the partition holds back the rest`,
-      };
+    const some = `${updated} of ${plural(wanted, 'pod')} updated`;
+    if (updated >= wanted - heldBack) return { state: 'done', detail: `${some}: the partition holds back the rest` };
+    if (field(workload, 'spec.updateStrategy.type') === 'OnDelete') {
+      return { state: 'done', detail: `${some}: the rest change only when they are deleted` };
+    }
   }
   const counts = `${updated} of ${plural(wanted, 'pod')} updated, ${available} available`;
   if (field(workload, 'spec.paused') === true) return { state: 'waiting', detail: `The rollout is paused: ${counts}` };
 
-  const { pods, creator } = await newestPods(cluster, workload);
+  const { pods, older, creator } = await newestPods(cluster, workload);
   const refused = creator && conditionOf(creator, 'ReplicaFailure');
-  const progress = progressOf(workload);
-  const overdue = progress?.reason === 'ProgressDeadlineExceeded' && progress.lastUpdateTime !== progressJudgedAt;
+  const overdue = isNews && conditionOf(workload, 'Progressing')?.reason === 'ProgressDeadlineExceeded';
+  const waitsForOlder =
+    field(workload, 'spec.podManagementPolicy') === 'OrderedReady' ||
+    field(workload, 'spec.updateStrategy.type') === 'OnDelete';
+  const stuck = waitsForOlder ? older.find(failureOf) : undefined;
   const obstacle = pods.map(obstacleOf).find(Boolean);
   const failure =
     pods.map(failureOf).find(Boolean) ??
+    (stuck && `Pod ${stuck.metadata.name} gets the change only once it is deleted. ${failureOf(stuck)}`) ??
     (refused?.status === 'True' ? `Pods cannot be created: ${refused.message}` : undefined) ??
     (overdue ? `The rollout passed its deadline: ${obstacle ?? counts}` : undefined);
   if (failure) return { state: 'not_recovered', detail: failure };
   return { state: 'waiting', detail: obstacle ? `${counts}; ${obstacle}` : counts };
 }
 
-/** The pods of the current template. Older ones are on their way out, however they are doing. */
-async function newestPods(cluster: ClusterView, workload: KubeObject): Promise<{ pods: Pod[]; creator?: KubeObject }> {
+/** The pods of the current template, apart from the older ones that the same controller holds. */
+async function newestPods(
+  cluster: ClusterView,
+  workload: KubeObject,
+): Promise<{ pods: Pod[]; older: Pod[]; creator?: KubeObject }> {
   const { kind } = workload;
   const [selected, [newest]] = await Promise.all([
     listSelected<Pod>(cluster, 'Pod', workload),
@@ -122,10 +137,9 @@ async function newestPods(cluster: ClusterView, workload: KubeObject): Promise<{
   const creator = kind === 'Deployment' ? newest?.record : workload;
   const hashOf = (object?: KubeObject): string | undefined => object?.metadata.labels?.['controller-revision-hash'];
   const hash = kind === 'StatefulSet' ? field(workload, 'status.updateRevision') : hashOf(newest?.record);
-  const pods = selected.filter(
-    (pod) => creator && isOwnedBy(pod, creator) && !pod.metadata.deletionTimestamp && (!hash || hashOf(pod) === hash),
-  );
-  return { pods, creator };
+  const own = selected.filter((pod) => creator && isOwnedBy(pod, creator) && !pod.metadata.deletionTimestamp);
+  const isNewest = (pod: Pod): boolean => !hash || hashOf(pod) === hash;
+  return { pods: own.filter(isNewest), older: own.filter((pod) => !isNewest(pod)), creator };
 }
 
 function failureOf({ metadata, status }: Pod): string | undefined {
@@ -169,6 +183,16 @@ async function jobHealth(cluster: ClusterView, job: KubeObject): Promise<Verdict
   return field(job, 'status.ready')
     ? { state: 'done', detail: 'The Job is running' }
     : { state: 'waiting', detail: 'No pod of the Job is running yet' };
+}
+
+/** A larger request is accepted at once, whether or not the volume then grows. */
+function claimHealth(claim: KubeObject): Verdict {
+  const size = field<string>(claim, 'status.capacity.storage');
+  if (!size) return { state: 'done', detail: 'The claim is there, with no volume yet' };
+  const wanted = parseQuantity(field(claim, 'spec.resources.requests.storage')) ?? 0;
+  if ((parseQuantity(size) ?? 0) >= wanted) return { state: 'done', detail: `The volume has ${size}` };
+  const cause = conditionsOf(claim).find(({ message }) => message)?.message;
+  return { state: 'waiting', detail: `The volume still has ${size}${cause ? `: ${cause}` : ''}` };
 }
 
 async function serviceHealth(cluster: ClusterView, service: KubeObject): Promise<Verdict> {

@@ -6,6 +6,7 @@ import { dryRun } from './dry-run.ts';
 import { applyChanges, diffFields } from './fields.ts';
 import { type ChangeRequest, describeAddress, type PatchRequest } from './request.ts';
 import { Rejected } from './send.ts';
+import { UPDATE } from './title.ts';
 
 export async function merge(
   earlier: ChangeRequest,
@@ -42,9 +43,7 @@ export async function merge(
   if (repeats && earlier.verb === 'combine') {
     if (isDeepStrictEqual(applyChanges(before, changes), applyChanges(before, earlier.changes))) return earlier;
   }
-  const titles = [...new Set(parts.map(({ title }) => title))];
-  const title = titles.map((text, index) => (index === 0 ? text : text.toLowerCase())).join(', ');
-  return { verb: 'combine', address: earlier.address, title, parts, changes };
+  return { verb: 'combine', address: earlier.address, title: UPDATE, parts, changes };
 }
 
 /** A server-side apply is about who owns which field, which a combined patch cannot say. */

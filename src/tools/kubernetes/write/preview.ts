@@ -15,6 +15,7 @@ import { maskStates } from './mask.ts';
 import { powerStakes } from './powers.ts';
 import { briefCreation, briefEdit, hunksOf, unifiedDiff } from './render.ts';
 import { type Basis, builtInKind, type ChangeRequest, describeAddress } from './request.ts';
+import { titleOf } from './title.ts';
 import { warningsFor } from './warnings.ts';
 
 const MAX_NOTES = 40;
@@ -48,7 +49,7 @@ export async function preview(request: ChangeRequest, { cluster }: ToolContext):
     basis,
     fingerprint: fingerprintOf(`${cluster.name} ${name}`, basis, changes, stakes),
     preview: {
-      title: request.title,
+      title: titleOf(request, shownBefore, shownAfter),
       target: { cluster: cluster.name, kind: address.type.kind, namespace: address.namespace, name: address.name },
       changes: brief(),
       diff: unifiedDiff(name, shownBefore, shownAfter) + commit,

@@ -8,6 +8,8 @@ interface Addressed {
   title: string;
   /** Meant to be taken back, so there is nothing to commit to Git. */
   temporary?: boolean;
+  /** It takes back an earlier change. */
+  undoes?: boolean;
 }
 
 export interface CreateRequest extends Addressed {
@@ -56,8 +58,10 @@ export interface Basis {
 }
 
 export interface Receipt extends Pick<Basis, 'uid' | 'before' | 'after'> {
-  /** When the rollout's progress was last judged before the write. That judgement is not about this change. */
-  progressJudgedAt?: string;
+  /** Stands for what the object's controller had last said at the write. That is not about this change. */
+  judgement?: string;
+  /** For a deleted pod: whether it had already failed. */
+  hadFailed?: boolean;
 }
 
 export function describeAddress({ type, namespace, name }: Address): string {

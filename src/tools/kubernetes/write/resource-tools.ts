@@ -11,6 +11,7 @@ import { NOISE, withoutNoise } from './essence.ts';
 import { field, isMap, valueAt } from './fields.ts';
 import { maskBody } from './mask.ts';
 import { addressOf, type PatchRequest } from './request.ts';
+import { UPDATE } from './title.ts';
 import { textSchema, writeTool } from './tool.ts';
 
 /** The API server's own limit, which leaves room for five characters in a 63-character label. */
@@ -68,7 +69,7 @@ export const patchResource = writeTool({
     const apiVersion = field(body, 'apiVersion');
     const address = await addressOf(cluster, { ...target, ...(typeof apiVersion === 'string' && { apiVersion }) });
     const { type, ...place } = address;
-    const request = { verb: 'patch', intent: 'patch', address, title: 'Update' } as const;
+    const request = { verb: 'patch', intent: 'patch', address, title: UPDATE } as const;
     if (Array.isArray(body) && !mode) {
       const operations = validate(jsonPatchSchema, body);
       const edited = operations.filter(({ op }) => op !== 'test').map(({ path }) => `${path}/`);
@@ -83,7 +84,7 @@ export const patchResource = writeTool({
     const metadata = { ...place, ...field<object>(body, 'metadata') };
     return {
       ...request,
-      title: force ? 'Force apply, overriding other managers' : 'Apply',
+      title: force ? 'Force apply, overriding other managers' : UPDATE,
       patchType: 'apply',
       force,
       body: { apiVersion: type.apiVersion, kind: type.kind, ...body, metadata },

@@ -6,8 +6,8 @@ import { redact } from '../../../domain/redact.ts';
 import { clip } from '../../../domain/text.ts';
 import type { ToolContext } from '../../contract.ts';
 import { describeFinalizers } from './dry-run.ts';
-import { describePath, diffFields, type FieldChange, field, holds, leavesOf, valueAt } from './fields.ts';
-import { healthOf, namedHealthOf } from './health.ts';
+import { describePath, diffFields, type FieldChange, field, holds, leavesOf, RESTARTED_AT, valueAt } from './fields.ts';
+import { healthOf, IN_EFFECT, namedHealthOf } from './health.ts';
 import { managersOf } from './managers.ts';
 import { addressOf, type Basis, builtInKind, type ChangeRequest, describeAddress, type Receipt } from './request.ts';
 
@@ -48,13 +48,25 @@ async function look(cluster: ClusterView, request: ChangeRequest, receipt: Recei
   const live = await cluster.get(address);
   if (request.verb === 'delete') return lookAtDeletion(cluster, address, live, receipt);
   if (!live || live.metadata.uid !== receipt.uid) return lookAtAbsence(address, !!live, receipt);
-  const lost = promisedChanges(request, receipt).filter((change) => !holds(live, change));
+  const lost = promisedChanges(request, receipt).filter((change) => isLost(live, change));
   if (lost.length > 0) {
     const managers = [...new Set(lost.flatMap(({ path }) => managersOf(live, path)))];
     const fields = lost.map(({ path }) => describePath(path)).join(', ');
     return { state: 'reverted', detail: `${managers.join(' and ') || 'Something'} has since changed ${fields}` };
   }
-  return healthOf(cluster, address, live, receipt.progressJudgedAt);
+  // A sync is paused because what it manages is unwell, and pausing it is not meant to mend that.
+  return request.temporary ? IN_EFFECT : healthOf(cluster, address, live, receipt.judgement);
+}
+
+function isLost(live: KubeObject, change: FieldChange): boolean {
+  const { path, before, after } = change;
+  // A later restart takes nothing back.
+  if (holds(live, change) || path.at(-1) === RESTARTED_AT) return false;
+  if (after !== undefined || typeof path.at(-1) !== 'string') return true;
+  // A map or list goes with its last member, and may be back for another's sake.
+  return leavesOf({ path, after: before }).some(
+    (leaf) => leaf.path.at(-1) !== RESTARTED_AT && !holds(live, { path: leaf.path }),
+  );
 }
 
 function lookAtAbsence(address: Address, replaced: boolean, { before, after }: Receipt): Verdict {
@@ -72,13 +84,14 @@ async function lookAtDeletion(
   cluster: ClusterView,
   address: Address,
   live: KubeObject | undefined,
-  { uid, before }: Receipt,
+  { uid, before, hadFailed }: Receipt,
 ): Promise<Verdict> {
   const name = describeAddress(address);
   if (live && live.metadata.uid === uid)
     return { state: 'waiting', detail: `${name} is terminating${describeFinalizers(live)}` };
   const owner = builtInKind(address) === 'Pod' && before ? await workloadOf(cluster, before) : undefined;
-  if (owner) return namedHealthOf(cluster, owner.address, owner.object);
+  // Clearing away a Job's failed pod is not meant to mend the Job.
+  if (owner && !(hadFailed && owner.object.kind === 'Job')) return namedHealthOf(cluster, owner.address, owner.object);
   if (!live) return { state: 'done', detail: `${name} is gone` };
   const creator = live.metadata.managedFields?.find(({ subresource }) => !subresource)?.manager;
   return { state: 'reverted', detail: `${creator ?? 'Something'} has created ${name} again` };

@@ -3,11 +3,10 @@ import type { Address, ClusterView } from '../../../cluster/contract.ts';
 import { Refusal } from '../../../domain/errors.ts';
 import type { KubeObject } from '../../../domain/kube.ts';
 import { plural } from '../../../domain/text.ts';
-import { applyChanges, diffFields, field } from './fields.ts';
+import { applyChanges, diffFields, field, RESTARTED_AT } from './fields.ts';
 import { addressOf, builtInKind, describeAddress, mustGet } from './request.ts';
 import { revisionsOf } from './revisions.ts';
 import { textSchema, writeTool } from './tool.ts';
-import { RESTARTED_AT } from './writer.ts';
 
 const workloadShape = { kind: textSchema, namespace: textSchema, name: textSchema };
 

@@ -1,22 +1,24 @@
 import { PreconditionFailed, type ToolContext, type Writer } from '../../contract.ts';
 import { claimsDeletedByScaling } from './danger.ts';
 import { essenceOf } from './essence.ts';
-import { describePath, diffFields, type FieldChange, holds, leavesOf } from './fields.ts';
-import { progressOf } from './health.ts';
+import { describePath, diffFields, type FieldChange, field, holds, leavesOf, RESTARTED_AT } from './fields.ts';
+import { judgementOf } from './health.ts';
 import { merge } from './merge.ts';
 import { preview } from './preview.ts';
 import { type Basis, builtInKind, type ChangeRequest, type Receipt } from './request.ts';
 import { Rejected, send } from './send.ts';
+import { UPDATE } from './title.ts';
 import { promisedChanges, verify } from './verify.ts';
-
-export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 
 async function apply(request: ChangeRequest, basis: Basis, { cluster }: ToolContext): Promise<Receipt> {
   try {
     const { object } = await send(cluster, request, basis, { dryRun: false });
-    if (request.verb === 'delete') return { uid: basis.uid, before: basis.before };
-    const progressJudgedAt = progressOf(object)?.lastUpdateTime;
-    return { uid: object.metadata.uid, before: basis.before, after: essenceOf(object), progressJudgedAt };
+    const { before } = basis;
+    if (request.verb === 'delete') {
+      return { uid: basis.uid, before, hadFailed: field(object, 'status.phase') === 'Failed' || undefined };
+    }
+    const judgement = judgementOf(request.address, object);
+    return { uid: object.metadata.uid, before, after: essenceOf(object), judgement };
   } catch (error) {
     if (error instanceof Rejected && [404, 409].includes(error.status)) throw new PreconditionFailed(error.message);
     throw error;
@@ -49,19 +51,21 @@ async function settle(
 function undo(request: ChangeRequest, receipt: Receipt): ChangeRequest | undefined {
   const { address } = request;
   const { uid, before, after } = receipt;
-  if (request.verb === 'delete') return undefined;
-  if (request.verb === 'create') return { verb: 'delete', address, title: 'Undo: delete', uid };
+  const kind = builtInKind(address);
+  // Deleting a Job takes back nothing that it did.
+  if (request.verb === 'delete' || (request.verb === 'create' && kind === 'Job')) return undefined;
+  if (request.verb === 'create') return { verb: 'delete', address, title: 'Delete', undoes: true, uid };
   const made = diffFields(before, after).flatMap(leavesOf);
-  const isOneWay = ({ path, after: value }: FieldChange): boolean => {
+  const isOneWay = ({ path, before: old, after: value }: FieldChange): boolean => {
     const name = describePath(path);
-    // Volumes never shrink, and a released deletion goes ahead.
-    if (builtInKind(address) === 'PersistentVolumeClaim' && name === 'spec.resources.requests.storage') return true;
+    // Volumes never shrink, a new load balancer has a new address, and a released deletion goes ahead.
+    if (kind === 'PersistentVolumeClaim' && name === 'spec.resources.requests.storage') return true;
+    if (kind === 'Service' && name === 'spec.type' && old === 'LoadBalancer') return true;
     return name === 'metadata.finalizers' || (name === 'immutable' && value === true);
   };
   const onlyRestarts = made.every(({ path }) => path.at(-1) === RESTARTED_AT);
   if (onlyRestarts || made.some(isOneWay) || claimsDeletedByScaling(address, receipt)) return undefined;
-  const title = request.verb === 'restore' ? 'Undo the undo' : `Undo: ${request.title.toLowerCase()}`;
-  return { verb: 'restore', address, title, uid, changes: diffFields(after, before) };
+  return { verb: 'restore', address, title: UPDATE, undoes: true, uid, changes: diffFields(after, before) };
 }
 
 export const kubernetesWriter: Writer<ChangeRequest, Basis, Receipt> = { preview, merge, apply, settle, verify, undo };
