@@ -1,23 +1,30 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { Refusal } from '../../domain/errors.ts';
-import type { Tool, WriteTool } from '../contract.ts';
+import type { Tool, ToolContext, WriteTool } from '../contract.ts';
 import { maskValues } from '../kubernetes/write/mask.ts';
 import { textSchema } from '../kubernetes/write/tool.ts';
 import { pinChart } from './chart.ts';
 import { checkValues, confinable, releaseShape } from './input.ts';
-import { type Helm, withHelm } from './program.ts';
+import { type Helm, requireHelm4, withHelm } from './program.ts';
 import { helmRead } from './read.ts';
 import { describeRelease, metadataOf, positionOf, requireHistory, upgradeBase } from './release.ts';
 import type { ChartChange, ChartRequest, HelmRequest } from './request.ts';
 import { renderOn, startingPoint } from './transition.ts';
 import { helmWriter } from './writer.ts';
 
-type Definition<Input> = Omit<WriteTool<Input, HelmRequest>, 'access' | 'writer' | 'permission'>;
+interface Definition<Input> extends Omit<WriteTool<Input, HelmRequest>, 'access' | 'writer' | 'permission' | 'plan'> {
+  plan(input: Input, helm: Helm): Promise<HelmRequest>;
+}
 
 function helmTool<Input>(definition: Definition<Input>): WriteTool<Input, HelmRequest> {
   const permission = "every verb on Secrets in the release's namespace, and on the kinds in its chart";
-  return { usable: confinable, ...definition, access: 'write', permission, writer: helmWriter };
+  const plan = (input: Input, context: ToolContext): Promise<HelmRequest> =>
+    withHelm(context, async (helm) => {
+      await requireHelm4(helm);
+      return definition.plan(input, helm);
+    });
+  return { usable: confinable, ...definition, plan, access: 'write', permission, writer: helmWriter };
 }
 
 const chartSchema = textSchema.describe('repository/name');
@@ -43,15 +50,13 @@ const helmInstall = helmTool({
   input: z.object({ ...chartShape, chart: chartSchema }),
   usable: hasRepository,
   maskInput: withoutValues,
-  plan: ({ chart, version, values = {}, ...release }, context) =>
-    withHelm(context, async (helm) =>
-      freeze(helm, {
-        action: 'install',
-        ...release,
-        values: checkValues(values),
-        chart: await pinChart(helm, chart, version),
-      }),
-    ),
+  plan: async ({ chart, version, values = {}, ...release }, helm) =>
+    freeze(helm, {
+      action: 'install',
+      ...release,
+      values: checkValues(values),
+      chart: await pinChart(helm, chart, version),
+    }),
 });
 
 const helmUpgrade = helmTool({
@@ -60,24 +65,23 @@ const helmUpgrade = helmTool({
   input: z.object({ ...chartShape, chart: chartSchema.optional() }),
   usable: hasRepository,
   maskInput: withoutValues,
-  plan: ({ chart, version, values = {}, ...release }, context) =>
-    withHelm(context, async (helm) => {
-      checkValues(values);
-      const current = await metadataOf(helm, release, upgradeBase(await requireHistory(helm, release)).revision);
-      const reference = chart ?? current.chart;
-      const sameChart = reference.split('/').at(-1) === current.chart;
-      const pinned = await pinChart(helm, reference, version ?? (sameChart ? current.version : undefined));
-      return freeze(helm, { action: 'upgrade', ...release, values, chart: pinned });
-    }),
+  async plan({ chart, version, values = {}, ...release }, helm) {
+    checkValues(values);
+    const current = await metadataOf(helm, release, upgradeBase(await requireHistory(helm, release)).revision);
+    const reference = chart ?? current.chart;
+    const sameChart = reference.split('/').at(-1) === current.chart;
+    const pinned = await pinChart(helm, reference, version ?? (sameChart ? current.version : undefined));
+    return freeze(helm, { action: 'upgrade', ...release, values, chart: pinned });
+  },
 });
 
 const helmRollback = helmTool({
   name: 'helm_rollback',
   description: 'Propose rolling a Helm release back (default: the last good revision before this one).',
   input: z.object({ ...releaseShape, revision: z.int().min(1).optional() }),
-  async plan({ revision, ...release }, context) {
+  async plan({ revision, ...release }, helm) {
     if (revision) return { action: 'rollback', ...release, revision };
-    const [, ...earlier] = await withHelm(context, (helm) => requireHistory(helm, release));
+    const [, ...earlier] = await requireHistory(helm, release);
     const good = earlier.find(({ status }) => status === 'deployed' || status === 'superseded');
     if (good) return { action: 'rollback', ...release, revision: good.revision };
     throw new Refusal('not_found', `${describeRelease(release)} has no earlier revision that was deployed.`);

@@ -92,11 +92,22 @@ function kubeconfigFiles(paths: string | undefined): string | undefined {
   return paths?.split(delimiter).filter(Boolean).map(absolute).join(delimiter);
 }
 
+function needsHelm(found: string): Refusal {
+  return new Refusal(
+    'not_found',
+    `This needs the helm program, version 4 or later, on PATH. ${found}. An admin can install it.`,
+  );
+}
+
+/** Helm 3 renders hooks anew behind a post-renderer's back, and leaves stuck releases out of its list. */
+export async function requireHelm4(helm: Helm): Promise<void> {
+  const version = await helm.run({ verb: ['version'], flags: { template: '{{.Version}}' } });
+  if (/^v?[0-3]\./.test(version)) throw needsHelm(`The one there is ${version.trim()}`);
+}
+
 function explain(error: ExecFileException, stderr: string, { verb, hidden = [], deadlineMs }: Command): Error {
   const name = `helm ${verb.join(' ')}`;
-  if (error.code === 'ENOENT' || /unknown flag|unable to find binary/.test(stderr)) {
-    return new Refusal('not_found', 'This needs the helm program, version 4 or later, on PATH. An admin can add it.');
-  }
+  if (error.code === 'ENOENT') return needsHelm('There is none');
   if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return new Error(`${name} printed more than 32 MiB`);
   if (error.killed) return new Error(`${name} was stopped after ${formatDuration(deadlineMs ?? DEADLINE_MS)}`);
   const cause = stderr.match(/^Error: (.*)/ms)?.[1] ?? (stderr || `it ended with ${error.code ?? error.signal}`);

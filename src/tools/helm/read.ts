@@ -10,7 +10,7 @@ import { repositoryNames } from './chart.ts';
 import { confinable, releaseShape } from './input.ts';
 import { parseManifest } from './manifest.ts';
 import { hiddenValues, maskChartValues } from './mask.ts';
-import { cleanMessage, type Helm, withHelm } from './program.ts';
+import { cleanMessage, type Helm, requireHelm4, withHelm } from './program.ts';
 import { contentsOf, inScope, type ReleaseName, type Revision, requireHistory } from './release.ts';
 
 const MAX_RELEASES = 100;
@@ -51,6 +51,7 @@ function describeRevision({ revision, status, chart, app_version: app, updated }
 }
 
 async function read(helm: Helm, { show, namespace, name, revision }: Input): Promise<string> {
+  await requireHelm4(helm);
   if (show === 'list') return list(helm, namespace);
   if (!namespace || !name) throw new Refusal('invalid', `To show ${show}, give the release's namespace and name.`);
   const history = await requireHistory(helm, { namespace, name });

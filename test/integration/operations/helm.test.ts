@@ -1,4 +1,6 @@
-import { dirname } from 'node:path';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { changeSetting } from '../../../src/agents/administer.ts';
 import { mayDecide } from '../../../src/approvals/authorisation.ts';
@@ -261,6 +263,15 @@ describe.concurrent('Helm', () => {
     expect(missing).toBeInstanceOf(Refusal);
     expect(missing.message).toContain('needs the helm program');
     expect(await writesBy(release.namespace)).toEqual([]);
+  });
+
+  it('names an older Helm before anything is proposed', async ({ onTestFinished }) => {
+    const folder = await mkdtemp(join(tmpdir(), 'old-helm-'));
+    onTestFinished(() => rm(folder, { recursive: true }));
+    const helm = join(folder, 'helm');
+    await writeFile(helm, '#!/bin/sh\necho v3.19.0\n', { mode: 0o700 });
+    const rollback = driver({ helm }).propose('helm_rollback', { namespace: 'shop', name: 'shop', revision: 1 });
+    await expect(rollback).rejects.toThrow(/version 4 or later.*The one there is v3\.19\.0/);
   });
 
   it('offers only the tools that can work', () => {
