@@ -15,6 +15,12 @@ export async function loadSettings(db: Database): Promise<Settings> {
   return loaded as Settings;
 }
 
+/** The settings, which then cannot be edited until the transaction ends. */
+export async function holdSettings(tx: Database): Promise<Settings> {
+  await tx.execute(sql`lock table ${settings} in row share mode`);
+  return loadSettings(tx);
+}
+
 /** Gives the new value from the stored one; undefined removes it. */
 export type SettingEdit<Kind extends SettingKind> = (
   current: Setting<Kind> | undefined,

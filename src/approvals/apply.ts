@@ -1,8 +1,10 @@
 import { and, eq, isNotNull, ne, sql } from 'drizzle-orm';
+import { holdSettings } from '../access/settings.ts';
 import type { Core } from '../agents/core.ts';
 import { ApiError } from '../cluster/contract.ts';
 import { describeError, Refusal } from '../domain/errors.ts';
 import { type Cleared, observerOf, passGate } from '../gate/gate.ts';
+import { requireUnpaused } from '../gate/policy.ts';
 import type { Database, Lease } from '../store/contract.ts';
 import { enqueue } from '../store/enqueue.ts';
 import { touch } from '../store/outbox.ts';
@@ -73,9 +75,19 @@ async function applyOne(work: Work, approved: Proposal): Promise<boolean> {
     // The claim and the precondition are stored first, so that whoever takes over can tell what happened.
     const from: Proposal = proposal;
     const { sealed } = previewColumns(core, cleared);
-    const claimed = await fenced(work, (tx) =>
-      move(core, tx, from, { to: { status: 'applying', sealed, appliedAt: new Date() } }),
-    );
+    let claimed: Proposal | undefined;
+    try {
+      claimed = await fenced(work, async (tx) => {
+        // A preview can take seconds. A pause either stops the claim, or comes after it and finds it under way.
+        requireUnpaused(await holdSettings(tx));
+        // The card goes on saying why it is being tried again.
+        const detail = from.sighting ? from.detail : '';
+        return move(core, tx, from, { to: { status: 'applying', sealed, appliedAt: new Date(), detail } });
+      });
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      return setBack(work, from, error, inDoubt);
+    }
     if (!claimed) return false;
     let receipt: unknown;
     try {

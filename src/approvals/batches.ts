@@ -75,6 +75,13 @@ export async function listWaiting(core: Core, access: Access, query: PageQuery):
   return { total: counted?.total ?? 0, items: await Promise.all(page.map(({ id }) => loadBatch(core.db, id, view))) };
 }
 
+/** The writes that have begun and not ended. Of those beyond this person's role, only how many. */
+export async function listUnderWay(core: Core, access: Access): Promise<{ seen: Proposal[]; unseen: number }> {
+  const all = await core.db.select().from(proposals).where(hasStatus('applying')).orderBy(proposals.appliedAt);
+  const seen = all.filter(({ preview }) => coversNamespaces(access.view, extentOf(preview)));
+  return { seen, unseen: all.length - seen.length };
+}
+
 export async function countWaitingByAgent(core: Core, access: Access): Promise<Map<string, number>> {
   const rows = await core.db
     .select({ agent: runs.agent, waiting: count() })

@@ -37,8 +37,19 @@ async function look(core: Core, run: PlacedRun, proposal: Proposal): Promise<voi
   const steady = outcome !== null && (outcome === verdict.state || wentWrong({ ...proposal, outcome }));
   const ended = over || outcome === 'reverted';
   const detail = changed || outcome === null ? redact(verdict.detail) : proposal.detail;
+  // A worker that was frozen since it looked must not overwrite what another has seen meanwhile.
+  const unmoved = and(eq(proposals.id, proposal.id), eq(proposals.nextLookAt, proposal.nextLookAt as Date));
 
   await core.db.transaction(async (tx) => {
+    // What was seen may be the work of a later change, such as this one's undo, that is not yet recorded as applied.
+    const overtaking = and(eq(proposals.target, proposal.target), hasStatus('applying'));
+    if (changed && wentWrong({ ...proposal, outcome }) && (await tx.$count(proposals, overtaking)) > 0) {
+      await tx
+        .update(proposals)
+        .set({ nextLookAt: new Date(now + timing.lookMs) })
+        .where(unmoved);
+      return;
+    }
     const [updated] = await tx
       .update(proposals)
       .set({
@@ -49,8 +60,7 @@ async function look(core: Core, run: PlacedRun, proposal: Proposal): Promise<voi
         ...(changed && { news: 'due' as const }),
         ...(outcome === 'reverted' && { undoable: false }),
       })
-      // A worker that was frozen since it looked must not overwrite what another has seen meanwhile.
-      .where(and(eq(proposals.id, proposal.id), eq(proposals.nextLookAt, proposal.nextLookAt as Date)))
+      .where(unmoved)
       .returning();
     if (!updated) return;
     if (changed || ended || detail !== proposal.detail) await touch(core, tx, 'batch', run.id);

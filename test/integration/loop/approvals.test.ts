@@ -61,7 +61,9 @@ describe.concurrent('deciding', () => {
     await chat.answers(2);
     expect(chat.requests().at(-1)?.lastUserText).toMatch(/Roll back to revision 1.*Recovered/);
     expect(await written(namespace)).toEqual(['checkout']);
-    expect((await auditOf(namespace)).map((entry) => entry.split(' ')[0])).toEqual(
+    // A status update just before the write makes it conflict, and be sent again.
+    const actions = (await auditOf(namespace)).map((entry) => entry.split(' ')[0]).join(' ');
+    expect(actions.replaceAll('proposal.applying proposal.conflicted ', '').split(' ')).toEqual(
       ['proposed', 'approved', 'applying', 'applied', 'recovered'].map((action) => `proposal.${action}`),
     );
 

@@ -3,7 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { eq } from 'drizzle-orm';
 import { afterAll, describe, expect, inject, it, onTestFinished } from 'vitest';
+import { searchAudit } from '../../../src/access/audit-search.ts';
 import { accessOf } from '../../../src/access/roles.ts';
+import { setPaused } from '../../../src/agents/administer.ts';
+import { requireProposal } from '../../../src/approvals/proposal.ts';
 import { SYSTEM } from '../../../src/domain/actor.ts';
 import { startRun } from '../../../src/runs/start.ts';
 import { CHANNELS, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
@@ -20,14 +23,18 @@ const folder = await mkdtemp(join(tmpdir(), 'countersign-test-'));
 const KUBECONFIG = join(folder, 'kubeconfig');
 /** What becomes of each write, by namespace. */
 const onWrite = new Map<string, (exchange: Exchange) => Promise<unknown>>();
+/** What each dry run waits for, by namespace. */
+const onDryRun = new Map<string, () => Promise<unknown>>();
 const [main, proxy] = await Promise.all([
   buildApp(join(folder, 'app')),
-  proxyCluster(inject('cluster'), KUBECONFIG, (exchange) => {
-    const handle = isWrite(exchange) && onWrite.get(/namespaces\/([^/]+)/.exec(exchange.path)?.[1] ?? '');
+  proxyCluster(inject('cluster'), KUBECONFIG, async (exchange) => {
+    const namespace = /namespaces\/([^/]+)/.exec(exchange.path)?.[1] ?? '';
+    if (exchange.path.includes('dryRun=')) await onDryRun.get(namespace)?.();
+    const handle = isWrite(exchange) && onWrite.get(namespace);
     return handle ? handle(exchange) : exchange.pass();
   }),
 ]);
-const app = await startTestApp({ env: { KUBECONFIG }, timing: { outageMs: 3000 } });
+const app = await startTestApp({ env: { KUBECONFIG } });
 const { ask, script } = chatWith(app);
 const { slack } = app;
 const approver = slack.as(USERS.approver);
@@ -115,14 +122,27 @@ describe.concurrent('a write that gets no clear answer', () => {
     await chat.card(/\*Applied\*/);
     expect(await writesBy(namespace)).toHaveLength(1);
   });
+});
 
+describe('an outage that outlasts the patience', () => {
   it.for([
     [429, 'Failed, not applied'],
     [504, 'Outcome unknown'],
   ] as const)('ends, if the answer stays %i, as "%s"', async ([status, end]) => {
-    const { chat, card } = await proposed(failWith(status));
+    const { timing } = app.core;
+    const { outageMs } = timing;
+    onTestFinished(() => void Object.assign(timing, { outageMs }));
+    let tries = 0;
+    const { namespace, chat, card } = await proposed((exchange) => {
+      tries++;
+      failWith(status)(exchange);
+    });
     await approver.click(card, 'Approve');
+    await until(() => tries > 1);
+    const [waiting] = await app.core.db.select().from(proposals).where(eq(proposals.namespace, namespace));
+    expect(waiting?.detail).toMatch(/Trying again.*Not now/);
     await chat.card('Trying again.*Not now');
+    timing.outageMs = 0;
     await chat.card(`${end}.*Not now`);
   });
 });
@@ -141,6 +161,57 @@ describe.concurrent('a decision', () => {
     });
     await clicked;
     await chat.card(/\*Applied\*/);
+  });
+});
+
+describe('a change in progress', () => {
+  const resumeAfterwards = () => onTestFinished(() => setPaused(app.core, app.admin, false));
+
+  it('is stopped by a pause that comes during its last preview', async () => {
+    resumeAfterwards();
+    const { namespace, chat, card } = await proposed(pass);
+    onDryRun.set(namespace, () => setPaused(app.core, app.admin, true));
+    await approver.click(card, 'Approve');
+    await chat.card('Failed, not applied.*Every write is paused');
+    expect(await writesBy(namespace)).toEqual([]);
+  });
+
+  it('is named by a pause that comes too late, and finishes', async () => {
+    resumeAfterwards();
+    const { namespace, chat, card } = await proposed(async (exchange) => {
+      await approver.command(CHANNELS.ops, 'pause');
+      await exchange.pass();
+    });
+    await approver.click(card, 'Approve');
+    await chat.card(/\*Applied\*/);
+    await eventually(() =>
+      expect(approver.ephemerals().map(textOf).join()).toMatch(
+        new RegExp(`Already under way.*\n• Set key value to after: ConfigMap ${namespace}/flags on .sandbox`),
+      ),
+    );
+  });
+
+  it('is not taken for a revert of the change that it undoes', async () => {
+    let original = '';
+    const nextLook = async () => Number((await requireProposal(app.core.db, original)).nextLookAt);
+    const { namespace, chat, card } = await proposed(pass, async (exchange) => {
+      const answer = JSON.parse(await exchange.deliver());
+      // The second look from now began after the undo had landed.
+      for (const _ of [1, 2]) {
+        const planned = await nextLook();
+        await until(async () => !planned || (await nextLook()) !== planned);
+      }
+      exchange.answer(200, answer);
+    });
+    await approver.click(card, 'Approve');
+    const applied = await chat.card(/\*Applied\*/);
+    [{ id: original }] = await app.core.db.select().from(proposals).where(eq(proposals.namespace, namespace));
+    await approver.click(applied, 'Undo');
+    await approver.click(await chat.card('Waiting for approval', 1), 'Approve');
+    await chat.card('Undone');
+    expect((await searchAudit(app.core.db, app.admin, { search: `${namespace} reverted`, limit: 1 })).items).toEqual(
+      [],
+    );
   });
 });
 
