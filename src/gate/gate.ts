@@ -11,7 +11,7 @@ import type { Previewed, Tool, ToolContext, Writer, WriteTool } from '../tools/c
 import { isServerTool } from '../tools/mcp/offer.ts';
 import { toolContext } from './context.ts';
 import { deferredRead } from './deferred-read.ts';
-import { enforcePolicy, NO_RULES, type WriteRules, writeRules } from './policy.ts';
+import { enforcePolicy, isReadOnly, NO_RULES, READ_ONLY, type WriteRules, writeRules } from './policy.ts';
 import { clearServerCall } from './server-calls.ts';
 import { serverWriter } from './server-writer.ts';
 import { type Caller, type Standing, standingOf } from './standing.ts';
@@ -63,9 +63,11 @@ export function allowedTools(core: Core, { agent, settings, cluster, reach }: St
   return core.tools.filter((tool) => approvalMode(agent, tool) && (tool.usable?.(settings, cluster, reach) ?? true));
 }
 
-/** The allowed tools, as the model is told of them. */
+/** The allowed tools, as the model is told of them: no write where every one would be refused. */
 export function offeredTools(core: Core, standing: Standing): OfferedTool[] {
-  return allowedTools(core, standing).map((tool) => {
+  const readOnly = isReadOnly(core, standing);
+  const tools = allowedTools(core, standing).filter(({ access }) => access === 'read' || !readOnly);
+  return tools.map((tool) => {
     const input_schema = schemas.get(tool) ?? jsonSchemaOf(tool);
     schemas.set(tool, input_schema);
     return { name: tool.name, description: tool.description, input_schema };
@@ -134,6 +136,7 @@ export async function passGate(
 
   const tools = names.map((name) => allowedTool(core, standing, name));
   const [tool] = tools as [Tool];
+  if (tool.access === 'write' && isReadOnly(core, standing)) throw new Refusal('forbidden', READ_ONLY);
   const automatic = tools.every((each) => approvalMode(agent, each) === 'automatic');
 
   let request: unknown;

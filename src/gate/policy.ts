@@ -2,7 +2,13 @@ import type { Core } from '../agents/core.ts';
 import type { Preview } from '../domain/change.ts';
 import { Refusal } from '../domain/errors.ts';
 import type { Policy } from '../domain/policy.ts';
-import { intersectNamespaces, type Namespaces } from '../domain/reach.ts';
+import {
+  coversNamespaces,
+  intersectNamespaces,
+  type Namespaces,
+  type Reach,
+  uniteNamespaces,
+} from '../domain/reach.ts';
 import { installSettings, namespacesOf, type Settings } from '../domain/settings.ts';
 import { CLUSTER_WIDE } from '../tools/contract.ts';
 
@@ -48,6 +54,18 @@ export function writeRules(settings: Settings, preview: Preview): WriteRules {
   };
 }
 
+export const READ_ONLY = 'An admin has made this read-only, so nothing can be changed here.';
+
+/** Whether nothing at all in reach may be changed, by policy or because the install has no right to. */
+export function isReadOnly(
+  { env, clusters }: Core,
+  { settings, cluster, reach: { namespaces } }: { settings: Settings; cluster: string; reach: Reach },
+): boolean {
+  if (env.COUNTERSIGN_READ_ONLY?.toLowerCase() === 'true' && cluster === clusters.current) return true;
+  const policies = policiesOn(settings, cluster, namespaces).filter(({ readOnly }) => readOnly);
+  return coversNamespaces(uniteNamespaces(...policies.map((policy) => namespacesOf(settings, policy))), namespaces);
+}
+
 export function requireUnpaused(settings: Settings): void {
   if (!installSettings(settings).paused) return;
   throw new Refusal('forbidden', 'Every write is paused. An admin can lift that with "/countersign resume".');
@@ -60,9 +78,7 @@ export function enforcePolicy({ ownNamespace }: Core, settings: Settings, previe
     throw new Refusal('forbidden', 'Cluster-scoped and RBAC writes are off. An admin can allow them in Settings.');
   }
   const policies = policiesFor(settings, preview);
-  if (policies.some(({ readOnly }) => readOnly)) {
-    throw new Refusal('forbidden', 'An admin has made this read-only, so nothing can be changed here.');
-  }
+  if (policies.some(({ readOnly }) => readOnly)) throw new Refusal('forbidden', READ_ONLY);
   const lifted = policies.flatMap(({ unprotectedNamespaces }) => unprotectedNamespaces);
   // Nearly every drain moves a pod of kube-system.
   const fromTheStart = preview.target.kind === 'Node' ? [] : ['kube-system', ownNamespace];

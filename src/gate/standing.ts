@@ -1,5 +1,5 @@
 import { admitChannel } from '../access/channels.ts';
-import { accessOf, requireRole } from '../access/roles.ts';
+import { accessOf, hasRole, NeedsAdmin } from '../access/roles.ts';
 import { loadSettings } from '../access/settings.ts';
 import { clustersInScope, requireCluster } from '../agents/clusters.ts';
 import type { Core } from '../agents/core.ts';
@@ -48,7 +48,10 @@ function withUnattendedTools({ tools }: Core, agent: Agent): Agent {
 export async function standingOf(core: Core, caller: Caller): Promise<Standing> {
   const [agent, settings] = await Promise.all([requireAgent(core.db, caller.agent), loadSettings(core.db)]);
   const asker = await accessOf(core, { id: caller.asker, via: 'system' }, settings);
-  requireRole(asker);
+  // An approver reads this too, on a card that outlived the role.
+  if (!hasRole(asker)) {
+    throw new NeedsAdmin('Whoever asked for this no longer has a Countersign role. Someone who has one can ask again.');
+  }
   const channel = caller.channel ? await admitChannel(core, settings, caller.channel) : undefined;
   requireCluster(caller.cluster, clustersInScope(core, settings, agent, channel));
 

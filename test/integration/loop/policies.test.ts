@@ -2,6 +2,8 @@ import { afterAll, afterEach, describe, expect, it } from 'vitest';
 import { allowChannel, changeSetting, grantRole, revokeRole } from '../../../src/agents/administer.ts';
 import { createAgent } from '../../../src/agents/manage.ts';
 import { redact } from '../../../src/domain/redact.ts';
+import { offeredTools } from '../../../src/gate/gate.ts';
+import { standingOf } from '../../../src/gate/standing.ts';
 import { listRuns } from '../../../src/runs/queries.ts';
 import { CHANNELS, GROUPS, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { outbox } from '../../../src/store/schema.ts';
@@ -71,6 +73,37 @@ describe('policies', () => {
         .join(),
     ).toMatch(/read-only.*kube-system is protected/);
     expect(chat.cards()).toEqual([]);
+  });
+
+  it('offers no write tool where everything in reach is read-only', async () => {
+    const namespace = await freshNamespace();
+    await changeSetting(core, app.admin, 'workspace', namespace, () => ({ namespaces: [namespace] }));
+    await changeSetting(core, app.admin, 'policy', 'test', () => ({ workspace: namespace, readOnly: true }));
+    const offeredIn = async (namespaces: string[]) => {
+      const caller = {
+        id: 'run',
+        agent: 'assistant',
+        cluster: 'sandbox',
+        asker: USERS.admin,
+        channel: null,
+        namespaces,
+      };
+      return offeredTools(core, await standingOf(core, caller)).map(({ name }) => name);
+    };
+    expect(await offeredIn([namespace, 'default'])).toContain('scale_workload');
+    expect(await offeredIn([namespace])).toContain('get_logs');
+    expect(await offeredIn([namespace])).not.toContain('scale_workload');
+  });
+
+  it("tells the approver when it is the asker's role that has gone", async ({ onTestFinished }) => {
+    const namespace = await under({});
+    const chat = await ask('scale', proposing(scale(namespace, 'web', 2)), { user: USERS.viewer });
+    const card = await chat.card();
+    await revokeRole(core, app.admin, USERS.viewer);
+    onTestFinished(() => grantRole(core, app.admin, USERS.viewer, { role: 'viewer' }));
+    await approver.click(card, 'Approve');
+    await chat.card('Failed, not applied.*Whoever asked for this no longer has');
+    expect(await writesBy(namespace)).toEqual([]);
   });
 
   it('holds for a proposal that was made before it', async () => {
