@@ -24,8 +24,8 @@ import { type Outage, WatchedKind } from './watched-kind.ts';
 
 /** A custom kind behind a broken conversion webhook must not hold up an answer. */
 const CUSTOM_KIND_WAIT_MS = 3000;
-/** Discovery lists a new kind a moment after its definition is stored. */
-const REDISCOVERY_DELAYS_MS = [300, 3000];
+/** Discovery lists a new kind a moment after its definition is stored; on a busy server, a long moment. */
+const REDISCOVERY_DELAYS_MS = [300, 3000, 12_000];
 
 interface CacheOptions {
   name: string;
@@ -108,6 +108,8 @@ export class WatchCache {
         if (!error && this.leftOut[0]?.kind === CUSTOM_KINDS) this.rediscoverSoon();
       },
     });
+    // A kind that is defined between discovery and this first list causes no change.
+    void this.definitions.tried.then(() => this.rediscoverSoon());
     this.recheck = setInterval(() => this.discover(), timing.recheckMs);
     this.discovered = Promise.race([this.discover(), sleep(CUSTOM_KIND_WAIT_MS, undefined, { ref: false })]);
     return this.discovered;
@@ -122,6 +124,7 @@ export class WatchCache {
   }
 
   private rediscoverSoon(): void {
+    if (this.closed) return;
     for (const timer of this.rediscoveries) clearTimeout(timer);
     this.rediscoveries = REDISCOVERY_DELAYS_MS.map((delay) => setTimeout(() => this.discover(), delay));
   }

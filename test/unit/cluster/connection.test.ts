@@ -231,6 +231,24 @@ describe('the watch cache', () => {
     expect(await find()).toBe('missing');
   });
 
+  it('finds a kind that was defined between discovery and the first list of definitions', async () => {
+    const resources = [{ name: 'cogs', kind: 'Cog', namespaced: true, verbs: ['list', 'watch'] }];
+    let isDefined = false;
+    const held = [];
+    const cluster = await faultyCluster(({ pathname, searchParams }, response) => {
+      if (searchParams.has('watch')) return false;
+      if (!isDefined) return pathname.endsWith('/customresourcedefinitions') && held.push(response);
+      if (pathname === '/apis') return send(response, 200, { groups: [{ versions: [{ groupVersion: 'a.io/v1' }] }] });
+      return pathname === '/apis/a.io/v1' && send(response, 200, { resources });
+    });
+    const view = cluster.view(WHOLE_CLUSTER);
+    await expect.poll(async () => (await view.snapshot()).unchecked).toEqual([]);
+    await expect.poll(() => held).toHaveLength(1);
+    isDefined = true;
+    send(held[0], 200, { metadata: { resourceVersion: '1' }, items: [{ metadata: { name: 'cogs.a.io' } }] });
+    await expect.poll(async () => (await view.snapshot()).kinds()).toContain('Cog.a.io');
+  });
+
   it('reports the custom kinds and objects that are past its limits', async () => {
     const resources = Array.from({ length: 101 }, (_, n) => ({
       name: `k${n}s`,
