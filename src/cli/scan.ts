@@ -113,16 +113,10 @@ function asText({ findings, unchecked, waiting }: Result, place: string): string
 }
 
 function asJson({ findings, unchecked }: Result): object {
-  const shown = findings.map(({ cluster, namespace = null, kind, name, reason, severity, summary, evidence, fix }) => ({
-    cluster,
-    namespace,
-    kind,
-    name,
-    reason,
-    severity,
-    summary,
-    evidence,
-    fix,
+  const shown = findings.map(({ cluster, namespace = null, kind, name, reason, severity, summary, ...more }) => ({
+    ...{ cluster, namespace, kind, name, reason, severity, summary },
+    evidence: [...more.evidence, ...(more.impact ? [`Impact: ${more.impact}`] : [])],
+    fix: more.fix,
   }));
   return { findings: shown, unchecked };
 }

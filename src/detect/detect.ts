@@ -5,7 +5,7 @@ import { describeRef } from '../domain/kube.ts';
 import { redact } from '../domain/redact.ts';
 import { clip } from '../domain/text.ts';
 import { type Fold, foldProblems } from './fold.ts';
-import { keyOf, type LogSource, type Problem, type Ref, type Rule, uniqueRefs } from './problem.ts';
+import { hasLasted, keyOf, type LogSource, type Problem, type Ref, type Rule, uniqueRefs } from './problem.ts';
 import { rolloutOf } from './rollouts.ts';
 import { autoscalerRule } from './rules/autoscalers.ts';
 import { budgetRule } from './rules/budgets.ts';
@@ -90,6 +90,7 @@ function evidenceOf({ root, rest }: Fold, state: ClusterState): string[] {
   const related = rest.flatMap(({ subject, summary, evidence: [first], slow, reason }) => {
     if (!first || (slow && reason !== 'StuckTerminating') || root.evidence.includes(first)) return [];
     if (keyOf(subject) !== keyOf(root.subject)) return `${subject.kind} ${subject.name}: ${first}`;
+    if (summary === root.summary && reason === 'Evicted') return [];
     return reason === 'RolloutStuck' ? first : `Also, ${summary}: ${first}`;
   });
   const lines = [...new Set([...root.evidence, ...changed, ...related.slice(0, 3)])];
@@ -100,11 +101,6 @@ function diagnosisOf(fold: Fold, state: ClusterState): Diagnosis {
   const { root, rest } = fold;
   const members = [root, ...rest];
   const { cluster } = state.snapshot;
-  const hasLasted = ({ since, waitMs, minWaitMs = 0 }: Problem, graceMs: number | undefined): boolean => {
-    const wait = Math.max(graceMs ?? waitMs, minWaitMs);
-    // A cluster's clock may run ahead of ours, but a deletion that is due in the future is not late.
-    return since === undefined || state.now - since >= wait || (wait === 0 && root.reason !== 'StuckTerminating');
-  };
   const own = members.filter(({ subject, effectOnly }) => !effectOnly && keyOf(subject) === keyOf(root.subject));
   return {
     finding: {
@@ -126,7 +122,7 @@ function diagnosisOf(fold: Fold, state: ClusterState): Diagnosis {
     involved: uniqueRefs(members.flatMap(({ subject, affected = [] }) => [subject, ...affected])),
     logs: members.find(({ logs }) => logs)?.logs,
     slow: !!root.slow,
-    isDue: (graceMs) => own.some((problem) => hasLasted(problem, graceMs)),
+    isDue: (graceMs) => own.some((problem) => hasLasted(problem, state.now, graceMs)),
   };
 }
 

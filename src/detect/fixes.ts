@@ -4,6 +4,7 @@ import type { Fix } from '../domain/finding.ts';
 import type { KubeObject, Typed } from '../domain/kube.ts';
 import { servicesCalledBy } from './dependencies.ts';
 import {
+  condition,
   containersOf,
   controllerOf,
   isReady,
@@ -11,12 +12,13 @@ import {
   type PodSpec,
   ROLLING_KINDS,
   templateOf,
+  time,
   type Workload,
 } from './objects.ts';
 import type { PodFault } from './pods/fault.ts';
 import { isServing, podFault } from './pods/pod-fault.ts';
-import { HOUR, refTo } from './problem.ts';
-import { changedFields, type Revision, revisionsOf } from './rollouts.ts';
+import { HOUR, MINUTE, refTo } from './problem.ts';
+import { changedFields, currentRevision, type Revision, revisionsOf } from './rollouts.ts';
 import { readyEndpoints } from './rules/services.ts';
 import type { ClusterState } from './state.ts';
 
@@ -44,13 +46,18 @@ interface Suspicion {
   failing: Pod[];
 }
 
+/** Whether a Deployment was unavailable for longer before this revision than stopping its old pods accounts for. */
+function wasDownBefore({ createdAt = 0, template }: Revision, workload: KubeObject): boolean {
+  const downSince = time(condition(workload, 'Available', 'False')?.lastTransitionTime) ?? createdAt;
+  return createdAt - downSince > 1000 * (template.spec?.terminationGracePeriodSeconds ?? 30) + MINUTE / 2;
+}
+
 /** The earlier revision that is known to be good, or at least not known to be bad. */
 function safeRevision(workload: KubeObject, failing: Pod[], state: ClusterState): Revision | undefined {
-  const [current, ...earlier] = revisionsOf(workload, state);
+  const current = currentRevision(workload, state);
+  const [, ...earlier] = revisionsOf(workload, state);
   const [previous] = earlier;
   if (!current || !previous || !failing.every((pod) => current.made(pod))) return undefined;
-  // The controller has yet to act on a newer template.
-  if (changedFields(current.template, templateOf(workload) ?? {}).size > 0) return undefined;
   const pods = state.podsOf(refTo(workload)).filter((pod) => !pod.metadata.deletionTimestamp);
   const isWell = (revision: Revision): boolean => !pods.some((pod) => revision.made(pod) && podFault(pod, state));
   const serving = earlier.find(
@@ -59,6 +66,7 @@ function safeRevision(workload: KubeObject, failing: Pod[], state: ClusterState)
   // What a rollback left behind is the bad revision, whatever its pods say.
   if (current.returnedTo) return serving?.returnedTo ? serving : undefined;
   if (serving) return serving;
+  if (wasDownBefore(current, workload)) return undefined;
   // With no pod left to vouch for it, go back only from a fresh revision that has never served.
   const everServed = pods.some((pod) => current.made(pod) && isReady(pod) && !podFault(pod, state));
   return failing.length > 0 && !everServed && isWell(previous) && state.isWithin(current.createdAt, 6 * HOUR)

@@ -30,9 +30,9 @@ const PRECEDENCE = [
 /** What a workload shows when it cannot reach something that it needs. */
 const CUT_OFF = /^(CrashLoopBackOff|InitContainerStuck|JobFailed|\w+ProbeFailed)$/;
 
-function rank({ reason, slow, effectOnly }: Problem): number {
+function rank({ reason, slow, yields, effectOnly }: Problem): number {
   const position = PRECEDENCE.indexOf(reason);
-  return (effectOnly ? 200 : slow ? 100 : 0) + (position < 0 ? PRECEDENCE.length : position);
+  return (effectOnly ? 400 : (yields ? 200 : 0) + (slow ? 100 : 0)) + (position < 0 ? PRECEDENCE.length : position);
 }
 
 /**

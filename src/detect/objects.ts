@@ -17,7 +17,7 @@ export type Claim = Typed<k8s.V1PersistentVolumeClaim>;
 
 /** The fields of Deployments, ReplicaSets, StatefulSets and DaemonSets together. */
 export interface Workload extends KubeObject {
-  spec?: { replicas?: number; paused?: boolean; template?: PodTemplate };
+  spec?: { replicas?: number; paused?: boolean; podManagementPolicy?: string; template?: PodTemplate };
   status?: Partial<Wire<k8s.V1DeploymentStatus & k8s.V1StatefulSetStatus & k8s.V1DaemonSetStatus>>;
 }
 
@@ -27,6 +27,7 @@ export interface Condition {
   reason?: string;
   message?: string;
   lastTransitionTime?: string;
+  lastUpdateTime?: string;
   observedGeneration?: number;
 }
 

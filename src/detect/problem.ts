@@ -37,6 +37,8 @@ export interface Problem {
   causes?: Ref[];
   /** Worth telling only as the effect of one of its causes. */
   effectOnly?: boolean;
+  /** Another version of the same workload speaks before this one. */
+  yields?: boolean;
   /** Problems of one namespace with the same value have one cause. */
   sharedCause?: string;
   impact?: string;
@@ -46,6 +48,13 @@ export interface Problem {
   cutsOff?: Ref[];
   logs?: LogSource;
   fix?: Fix;
+}
+
+/** Whether a problem has outlasted its waiting period, or the grace that replaces it. */
+export function hasLasted({ since, waitMs, minWaitMs = 0, reason }: Problem, now: number, graceMs?: number): boolean {
+  const wait = Math.max(graceMs ?? waitMs, minWaitMs);
+  // A cluster's clock may run ahead of ours, but a deletion that is due in the future is not late.
+  return since === undefined || now - since >= wait || (wait === 0 && reason !== 'StuckTerminating');
 }
 
 export interface Rule {

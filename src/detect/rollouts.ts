@@ -1,20 +1,32 @@
 import type { V1ControllerRevision } from '@kubernetes/client-node';
-import type { Snapshot } from '../cluster/contract.ts';
 import type { KubeObject, Typed } from '../domain/kube.ts';
 import { redact, redactObject } from '../domain/redact.ts';
 import { clip } from '../domain/text.ts';
-import { controllerOf, createdAt, type Pod, type PodTemplate, type Workload } from './objects.ts';
+import {
+  controllerOf,
+  createdAt,
+  type Job,
+  type Pod,
+  type PodSpec,
+  type PodTemplate,
+  templateOf,
+  type Workload,
+} from './objects.ts';
 import { keyOf, refTo } from './problem.ts';
-import { ClusterState } from './state.ts';
+import type { ClusterState } from './state.ts';
 
 const REVISION = 'deployment.kubernetes.io/revision';
 const EARLIER_REVISIONS = 'deployment.kubernetes.io/revision-history';
-const GENERATED = /^metadata\.(creationTimestamp|labels\.pod-template-hash)$|\$patch$/;
+
+type RevisionData = { spec?: { template?: PodTemplate & { $patch?: string } } };
 
 /** One version of a workload's pod template. */
 export interface Revision {
   number: number;
+  /** As the workload held it. */
   template: PodTemplate;
+  /** The ReplicaSet or ControllerRevision. */
+  record: KubeObject;
   /** When the template first appeared, which for one that was returned to is not when it last did. */
   createdAt: number | undefined;
   /** The workload has run this template before, left it, and come back. */
@@ -32,34 +44,49 @@ export interface Rollout {
   changes: string[];
 }
 
-function replicaSetRevisions(workload: KubeObject, state: ClusterState): Revision[] {
-  return state.ownedBy<Workload>(refTo(workload), 'ReplicaSet').map((set) => ({
-    number: Number(set.metadata.annotations?.[REVISION]),
-    template: set.spec?.template ?? {},
-    createdAt: createdAt(set),
-    returnedTo: !!set.metadata.annotations?.[EARLIER_REVISIONS],
-    made: (pod): boolean => controllerOf(pod)?.name === set.metadata.name,
-  }));
+type Stored = Pick<Revision, 'number' | 'template' | 'record'>;
+
+function storedIn(record: KubeObject): Stored {
+  if (record.kind === 'ControllerRevision') {
+    const { revision, data } = record as Typed<V1ControllerRevision>;
+    const { $patch: _directive, ...template } = (data as RevisionData | undefined)?.spec?.template ?? {};
+    return { record, number: revision, template };
+  }
+  const { metadata, spec } = (record as Workload).spec?.template ?? {};
+  const { 'pod-template-hash': _hash, ...labels } = metadata?.labels ?? {};
+  const number = Number(record.metadata.annotations?.[REVISION]);
+  return { record, number, template: { metadata: { ...metadata, labels }, spec } };
 }
 
-function controllerRevisions(workload: KubeObject, state: ClusterState): Revision[] {
-  const byOwner = state.index<Typed<V1ControllerRevision>>('owner', 'ControllerRevision', (revision) => {
-    const controller = controllerOf(revision);
-    return controller && keyOf({ ...controller, namespace: revision.metadata.namespace });
-  });
-  const all = (byOwner.get(keyOf(refTo(workload))) ?? []).toSorted((a, b) => b.revision - a.revision);
-  // Going back renumbers the old object, which leaves a hole; times are only exact to the second.
-  const renumbered = (all[0]?.revision ?? 0) > all.length;
-  return all.map((revision, position) => {
-    const age = (createdAt(revision) ?? 0) - (createdAt(all[position + 1] ?? revision) ?? 0);
+/** The kind that holds a workload's revisions. */
+export function recordKind({ kind }: KubeObject): 'ReplicaSet' | 'ControllerRevision' {
+  return kind === 'Deployment' ? 'ReplicaSet' : 'ControllerRevision';
+}
+
+/** The revisions that one workload's records hold, newest first. */
+export function revisionsIn(records: KubeObject[]): Revision[] {
+  const all = records
+    .map(storedIn)
+    .filter(({ number }) => Number.isInteger(number))
+    .sort((a, b) => b.number - a.number);
+  // Going back renumbers an old ControllerRevision, which leaves a hole; times are only exact to the second.
+  const renumbered = (all[0]?.number ?? 0) > all.length;
+  return all.map((stored, position) => {
+    const { record } = stored;
+    const { name, annotations } = record.metadata;
+    const base = { ...stored, createdAt: createdAt(record) };
+    if (record.kind !== 'ControllerRevision') {
+      const made = (pod: Pod): boolean => controllerOf(pod)?.name === name;
+      return { ...base, returnedTo: !!annotations?.[EARLIER_REVISIONS], made };
+    }
+    const before = all[position + 1]?.record;
+    const age = (base.createdAt ?? 0) - (createdAt(before ?? record) ?? 0);
     return {
-      number: revision.revision,
-      template: (revision.data as Pick<Workload, 'spec'> | undefined)?.spec?.template ?? {},
-      createdAt: createdAt(revision),
-      returnedTo: position + 1 < all.length && (age < 0 || (age === 0 && renumbered)),
+      ...base,
+      returnedTo: !!before && (age < 0 || (age === 0 && renumbered)),
       made: ({ metadata: { labels } }): boolean => {
         const hash = labels?.['controller-revision-hash'];
-        return hash === revision.metadata.name || revision.metadata.name.endsWith(`-${hash}`);
+        return hash === name || name.endsWith(`-${hash}`);
       },
     };
   });
@@ -67,9 +94,51 @@ function controllerRevisions(workload: KubeObject, state: ClusterState): Revisio
 
 /** Newest first; empty for kinds that keep no history. */
 export function revisionsOf(workload: KubeObject, state: ClusterState): Revision[] {
-  const all =
-    workload.kind === 'Deployment' ? replicaSetRevisions(workload, state) : controllerRevisions(workload, state);
-  return all.filter(({ number }) => Number.isInteger(number)).sort((a, b) => b.number - a.number);
+  const key = keyOf(refTo(workload));
+  const byOwner = state.index('controller', recordKind(workload), (record) => {
+    const controller = controllerOf(record);
+    return controller && keyOf({ ...controller, namespace: record.metadata.namespace });
+  });
+  return state.memo(`revisions of ${key}`, () => revisionsIn(byOwner.get(key) ?? []));
+}
+
+/** The revision that the workload asks for; undefined while its controller has yet to act on a new template. */
+export function currentRevision(workload: KubeObject, state: ClusterState): Revision | undefined {
+  const [newest] = revisionsOf(workload, state);
+  return state.memo(`current revision of ${keyOf(refTo(workload))}`, () =>
+    newest && changedFields(newest.template, templateOf(workload) ?? {}).size === 0 ? newest : undefined,
+  );
+}
+
+/** The template that a pod or Job was made from, which a later edit of its workload does not alter. */
+export interface Origin {
+  spec: PodSpec | undefined;
+  /** The workload has another template by now. */
+  outdated: boolean;
+  /** Higher for a later template. */
+  revision: number;
+}
+
+export function originOf(made: Pod | Job, workload: KubeObject, state: ClusterState): Origin {
+  const { spec } = templateOf(workload) ?? {};
+  if (workload.kind === 'CronJob') {
+    const name = controllerOf(made)?.name ?? '';
+    const job = made.kind === 'Job' ? made : state.get({ kind: 'Job', namespace: made.metadata.namespace, name });
+    const used = (job && templateOf(job)?.spec) ?? spec;
+    const outdated = changedFields({ spec: used }, { spec }).size > 0;
+    return { spec: used, outdated, revision: outdated ? 0 : 1 };
+  }
+  const revision = spec && revisionsOf(workload, state).find((each) => each.made(made as Pod));
+  if (!revision) return { spec, outdated: false, revision: 0 };
+  const outdated = revision !== currentRevision(workload, state);
+  return { spec: revision.template.spec, outdated, revision: revision.number };
+}
+
+/** JSON with its keys in order, since a ControllerRevision holds them in another than its workload does. */
+export function orderedJson(value: unknown): string {
+  return JSON.stringify(value, (_key, item) =>
+    item?.constructor === Object ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
 }
 
 /** Each leaf by its path. Items of a list go by their name, so that an insertion changes no other. */
@@ -82,8 +151,8 @@ function flatten(value: unknown, path = '', leaves = new Map<string, string>()):
     }
   } else if (typeof value === 'object' && value !== null && !Array.isArray(value)) {
     for (const [key, item] of Object.entries(value)) flatten(item, path ? `${path}.${key}` : key, leaves);
-  } else if (value !== null && value !== undefined && !GENERATED.test(path)) {
-    leaves.set(path, typeof value === 'string' ? value : JSON.stringify(value));
+  } else if (value !== null && value !== undefined) {
+    leaves.set(path, typeof value === 'string' ? value : orderedJson(value));
   }
   return leaves;
 }
@@ -108,6 +177,7 @@ function describeChanges(before: PodTemplate, after: PodTemplate): string[] {
     .map((path) => `${path.replace(/^spec\.|\.value$/g, '')} ${show(old?.get(path))} → ${show(fresh?.get(path))}`);
 }
 
+/** What the last rollout of a Deployment, StatefulSet or DaemonSet changed; undefined if it has had only one. */
 export function rolloutOf(workload: KubeObject, state: ClusterState): Rollout | undefined {
   const [current, previous] = revisionsOf(workload, state);
   if (!current || !previous) return undefined;
@@ -118,9 +188,4 @@ export function rolloutOf(workload: KubeObject, state: ClusterState): Rollout | 
     isRollback: current.returnedTo,
     changes: describeChanges(previous.template, current.template),
   };
-}
-
-/** What the last rollout of a Deployment, StatefulSet or DaemonSet changed; undefined if it has had only one. */
-export function lastRollout(snapshot: Snapshot, workload: KubeObject): Rollout | undefined {
-  return rolloutOf(workload, new ClusterState(snapshot, Date.now()));
 }

@@ -74,13 +74,20 @@ export class ClusterState {
   get<T extends KubeObject = KubeObject>({ kind, namespace, name }: Ref): T | undefined {
     const builtIn = this.snapshot.find<T>(kind, namespace, name);
     if (typeof builtIn === 'object') return builtIn;
+    return this.findCustom<T>({ kind, namespace, name }).find((found) => typeof found === 'object');
+  }
+
+  private findCustom<T extends KubeObject>({ kind, namespace, name }: Ref): (T | 'missing' | 'unknown')[] {
     const byBareKind = this.memo('custom kinds by name', () =>
       groupBy(this.customKinds(), (each) => each.split('.')[0]),
     );
-    return byBareKind
-      .get(kind)
-      ?.map((custom) => this.snapshot.find<T>(custom, namespace, name))
-      .find((found) => typeof found === 'object');
+    return byBareKind.get(kind)?.map((custom) => this.snapshot.find<T>(custom, namespace, name)) ?? [];
+  }
+
+  /** Whether every custom kind of this name was read, and none has the object. */
+  isMissingCustom(ref: Ref): boolean {
+    const found = this.findCustom(ref);
+    return found.length > 0 && found.every((each) => each === 'missing');
   }
 
   isMissing({ kind, namespace, name }: Ref): boolean {
@@ -109,7 +116,12 @@ export class ClusterState {
     const ref = { kind: controller.kind, namespace: object.metadata.namespace, name: controller.name };
     const parent = this.snapshot.find(ref.kind, ref.namespace, ref.name);
     if (parent === 'missing') return refTo(object);
-    return parent === 'unknown' ? ref : this.ownerWithin(parent, depth - 1);
+    if (parent !== 'unknown') return this.ownerWithin(parent, depth - 1);
+    // A Deployment names its ReplicaSets after itself, which tells the owner where those cannot be read.
+    const suffix = `-${object.metadata.labels?.['pod-template-hash']}`;
+    return ref.kind === 'ReplicaSet' && ref.name.endsWith(suffix)
+      ? { ...ref, kind: 'Deployment', name: ref.name.slice(0, -suffix.length) }
+      : ref;
   }
 
   /** The pods, ReplicaSets or Jobs whose `ownerOf` is this. */

@@ -40,7 +40,7 @@ it('prints findings as JSON, with log lines and fixes', async () => {
     {
       name: 'noisy',
       reason: 'CrashLoopBackOff',
-      evidence: expect.arrayContaining([expect.stringMatching(/^Log: error/)]),
+      evidence: expect.arrayContaining([expect.stringMatching(/^Log: error/), expect.stringMatching(/^Impact: 0 of/)]),
     },
   ]);
   expect(unchecked.map(({ kind }: { kind: string }) => kind)).not.toContain('Pod');

@@ -78,7 +78,7 @@ export function describeProbe(spec: Container | undefined, type: 'liveness' | 'r
 
 export function describeExit({ label, status, spec }: Instance, end: Termination | undefined): string[] {
   const restarts = status.restartCount ? `, ${plural(status.restartCount, 'restart')}` : '';
-  const exit = end ? `exit code ${end.exitCode}${end.reason ? ` (${end.reason})` : ''}` : 'CrashLoopBackOff';
+  const exit = end ? `exit code ${end.exitCode}${end.reason ? ` (${end.reason})` : ''}` : status.state?.waiting?.reason;
   const limit = end?.reason === 'OOMKilled' ? `, memory limit ${spec?.resources?.limits?.memory ?? 'not set'}` : '';
   const line = `${label} (${spec?.image ?? status.image}): ${exit}${restarts}${limit}`;
   return end?.message ? [line, `Termination message: ${end.message}`] : [line];
@@ -159,6 +159,9 @@ function crashLoop(instance: Instance, state: ClusterState): PodFault {
       evidence: [killer?.message ?? '', ...describeProbe(spec, probe), ...exit],
     };
   }
+  // Events expire, and a kill by signal with no other reason is most often a probe's.
+  if (end && end.exitCode > 128 && STOPPED_EXIT_CODES.includes(end.exitCode))
+    evidence.push(...describeProbe(spec, 'startup'), ...describeProbe(spec, 'liveness'));
   const ran = runLength(end);
   if (ran > MINUTE) evidence.push(`Its last run lasted ${formatDuration(ran)}`);
   const summary =

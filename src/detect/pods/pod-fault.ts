@@ -6,33 +6,30 @@ import {
   controllerOf,
   describeCondition,
   isReady,
+  listSome,
   type Pod,
-  ROLLING_KINDS,
   time,
 } from '../objects.ts';
-import { HOUR, keyOf, MINUTE, type Ref } from '../problem.ts';
+import { MINUTE } from '../problem.ts';
 import { brokenNodes } from '../rules/nodes.ts';
 import { type ClusterState, describeEvent } from '../state.ts';
 import {
   containerFault,
   containerWarnings,
   describeProbe,
-  failedForGood,
   type Instance,
   instancesOf,
   logsOf,
   missingConfig,
   podStart,
 } from './containers.ts';
+import { failedPod } from './failed.ts';
 import type { PodFault } from './fault.ts';
-import { claimsOf, schedulingFault } from './scheduling.ts';
+import { claimsOf, nodeOf, schedulingFault } from './scheduling.ts';
 
 const SETUP_FAILURE = /^(FailedMount|FailedAttachVolume|FailedMapVolume|FailedCreatePodSandBox|NetworkNotReady)$/;
-const NODE_SHUTDOWN = /^(Terminated|Shutdown|NodeShutdown|Preempting)$/;
-
-function nodeOf(pod: Pod): Ref[] {
-  return pod.spec?.nodeName ? [{ kind: 'Node', name: pod.spec.nodeName }] : [];
-}
+/** Every pod mounts this, and a controller is only about to publish it in a new namespace. */
+const ROOT_CERTIFICATE = 'kube-root-ca.crt';
 
 function stuckTerminating(pod: Pod): PodFault {
   const finalizers = pod.metadata.finalizers?.join(', ');
@@ -53,56 +50,10 @@ function stuckTerminating(pod: Pod): PodFault {
   };
 }
 
-/** The latest moment that a finished pod records. */
-export function endedAt(pod: Pod): number | undefined {
-  const moments = [
-    ...conditionsOf(pod)
-      .filter(({ type }) => type !== 'PodScheduled')
-      .map(({ lastTransitionTime }) => time(lastTransitionTime)),
-    ...instancesOf(pod).map(({ status }) => time(status.state?.terminated?.finishedAt)),
-  ].filter((moment) => moment !== undefined);
-  return moments.length > 0 ? Math.max(...moments) : podStart(pod);
-}
-
-/** Why a pod in phase Failed ended. */
-export function failureOf(pod: Pod): PodFault {
-  const { reason, message } = pod.status ?? {};
-  const exits = instancesOf(pod).flatMap((instance) => failedForGood(instance) ?? []);
-  const exit = exits.find((fault) => fault.reason === 'OOMKilled') ?? exits[0];
-  if (exit && !reason) return exit;
-  const evicted = reason === 'Evicted';
-  return {
-    pod,
-    reason: evicted ? 'Evicted' : 'PodFailed',
-    summary: evicted ? 'a pod was evicted' : `a pod failed${reason ? ` (${reason})` : ''}`,
-    evidence: [
-      `${reason ?? 'Failed'}${pod.spec?.nodeName ? ` on node ${pod.spec.nodeName}` : ''}: ${message ?? 'no message'}`,
-    ],
-    identity: [reason],
-    since: endedAt(pod),
-    waitMs: 0,
-    causes: evicted && !/exceeds the/.test(message ?? '') ? nodeOf(pod) : [],
-    logs: evicted ? undefined : exit?.logs,
-  };
-}
-
-/** Failed pods are kept long after their controller has replaced them. */
-function failedPod(pod: Pod, state: ClusterState): PodFault | undefined {
-  const owner = state.ownerOf(pod);
-  const { kind } = owner;
-  if (kind === 'Pod') return failureOf(pod);
-  if (kind === 'Job' || kind === 'CronJob' || NODE_SHUTDOWN.test(pod.status?.reason ?? '')) return undefined;
-  const replaced = [...ROLLING_KINDS, 'ReplicaSet'].includes(kind);
-  // An eviction is worth knowing even once made good; a node's refusal only while nothing else serves.
-  const refused =
-    !!pod.status?.reason && state.memo(`none ready in ${keyOf(owner)}`, () => !state.podsOf(owner).some(isReady));
-  if (replaced && pod.status?.reason !== 'Evicted' && !refused) return undefined;
-  return state.isWithin(endedAt(pod), replaced ? 15 * MINUTE : HOUR) ? failureOf(pod) : undefined;
-}
-
 function missingConfigMapVolume({ metadata: { namespace }, spec }: Pod, state: ClusterState): string | undefined {
   const name = spec?.volumes
-    ?.map(({ configMap }) => configMap)
+    ?.flatMap(({ configMap, projected }) => [configMap, ...(projected?.sources ?? []).map((each) => each.configMap)])
+    .filter((source) => source?.name !== ROOT_CERTIFICATE)
     .find(
       (source) =>
         source?.name && !source.optional && state.isMissing({ kind: 'ConfigMap', namespace, name: source.name }),
@@ -134,11 +85,20 @@ function notStarted(pod: Pod, state: ClusterState): PodFault {
       causes: network ? nodeOf(pod) : claimsOf(pod),
     };
   }
+  const secrets = (pod.spec?.volumes ?? [])
+    .flatMap(({ secret, projected }) => [
+      secret?.secretName,
+      ...(projected?.sources ?? []).map((each) => each.secret?.name),
+    ])
+    .filter((name) => name !== undefined);
   return {
     ...base,
     reason: 'StuckStarting',
     summary: 'its containers have not started',
-    evidence: [`Pod ${pod.metadata.name} is on node ${pod.spec?.nodeName}, which has not started its containers`],
+    evidence: [
+      `Node ${pod.spec?.nodeName ?? '(unknown)'} has not started the containers of pod ${pod.metadata.name}`,
+      ...(secrets.length > 0 ? [`It mounts Secret ${listSome(secrets)}, which was not checked`] : []),
+    ],
     identity: [],
     causes: [...nodeOf(pod), ...claimsOf(pod)],
     waitMs: 10 * MINUTE,

@@ -16,6 +16,10 @@ import { brokenNodes } from '../rules/nodes.ts';
 import type { ClusterState } from '../state.ts';
 import type { PodFault } from './fault.ts';
 
+export function nodeOf(pod: Pod): Ref[] {
+  return pod.spec?.nodeName ? [{ kind: 'Node', name: pod.spec.nodeName }] : [];
+}
+
 export function claimsOf({ metadata, spec }: Pod): Ref[] {
   return (spec?.volumes ?? []).flatMap((volume) => {
     const name = volume.ephemeral ? `${metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;

@@ -49,6 +49,8 @@ export const autoscalerRule = rule<Autoscaler>(['HorizontalPodAutoscaler'], (aut
   const causes = serving < wanted ? [ref] : [];
   if (failing && failing.reason !== 'ScalingDisabled') {
     const lacking = missingRequests(autoscaler, target);
+    const noMetrics =
+      lacking.length === 0 && /unable to fetch metrics from \w+ metrics API: the server/.test(failing.message ?? '');
     return {
       ...base,
       reason: 'CannotScale',
@@ -59,9 +61,7 @@ export const autoscalerRule = rule<Autoscaler>(['HorizontalPodAutoscaler'], (aut
       since: changedAt(autoscaler, failing),
       causes,
       sharedCause:
-        lacking.length === 0 && /unable to fetch metrics from \w+ metrics API: the server/.test(failing.message ?? '')
-          ? failing.reason
-          : undefined,
+        failing.reason === 'AmbiguousSelector' ? `autoscalers of ${named}` : noMetrics ? failing.reason : undefined,
     };
   }
   const limited = condition(autoscaler, 'ScalingLimited', 'True');

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../domain/kube.ts';
+import { describeRef, type KubeObject } from '../../domain/kube.ts';
 import {
   addTo,
   type Condition,
@@ -16,10 +16,14 @@ const SHOULD_BE_TRUE = /^(Ready|Available|Healthy|Synced|Programmed|Accepted|Rec
 const SHOULD_BE_FALSE = /^(Stalled|Degraded|Failed|NotReady|\w*Error)$/;
 const IDLE_REASON =
   /^(Completed|PodCompleted|Succeeded|Finished|Suspended|Paused|ReconcilePaused|Hibernat\w+|Stopped|Disabled|ScaledToZero|NoTraffic)$/i;
+const IDLE_PHASE = /^(Paused|Suspended|Stopped|Hibernat\w+)$/i;
 const UNDER_WAY = /Progressing|Reconciling|Pending|Creating|Provisioning|Issuing|InProgress|Initializing|Running/i;
-/** What a sound resource says after every edit. */
-const ROUTINE = /Progressing|Reconciling/i;
-const BAD_PHASE = /^(Failed|Failure|Error|Errored|Degraded|Unhealthy)$/i;
+/** What a sound resource says when it is new, and after every edit. */
+const ROUTINE = /Progressing|Reconciling|Issuing|Creating/i;
+/** Words that tell a resource that is held up from one that is on its way. */
+const TROUBLE =
+  /fail|error|exceed|invalid|denied|refused|forbidden|unauthori|not ?found|not exist|missing|cannot|unable|timed? ?out|expired/i;
+const BAD_PHASE = /^(Failed|Failure|Error|Errored|Degraded|Unhealthy|Red|\w+Failed|FailedValidation)$/i;
 
 interface CustomResource extends KubeObject {
   spec?: Record<string, unknown>;
@@ -28,7 +32,13 @@ interface CustomResource extends KubeObject {
     state?: unknown;
     ready?: unknown;
     message?: unknown;
-    health?: { status?: unknown; message?: string };
+    reason?: unknown;
+    error?: unknown;
+    failureReason?: unknown;
+    failureMessage?: unknown;
+    printableStatus?: unknown;
+    observedGeneration?: unknown;
+    health?: string | { status?: unknown; message?: string; lastTransitionTime?: string };
     sync?: { status?: unknown };
     operationState?: { phase?: unknown; message?: string };
   };
@@ -36,14 +46,22 @@ interface CustomResource extends KubeObject {
 
 /** Status fields that say what a condition would. */
 function badFields({ status = {} }: CustomResource): Condition[] {
-  const { phase, state, ready, health, sync, operationState } = status;
-  const message = typeof status.message === 'string' ? status.message : health?.message;
+  const { phase, state, ready, sync, operationState } = status;
+  const health = typeof status.health === 'string' ? { status: status.health } : status.health;
+  const message = [
+    status.message,
+    status.failureMessage,
+    status.error,
+    status.failureReason,
+    status.reason,
+    health?.message,
+  ].find((said): said is string => typeof said === 'string' && said !== '');
   // A failed sync stays on record after the cluster has come to match.
   const operation = sync?.status === 'Synced' ? undefined : operationState;
   const fields = [
     { type: 'phase', status: phase, message },
     { type: 'state', status: state, message },
-    { type: 'health', status: health?.status, message },
+    { type: 'health', status: health?.status, message, lastTransitionTime: health?.lastTransitionTime },
     { type: 'operation', status: operation?.phase, message: operation?.message },
   ].filter(
     (field): field is typeof field & Condition => typeof field.status === 'string' && BAD_PHASE.test(field.status),
@@ -53,8 +71,9 @@ function badFields({ status = {} }: CustomResource): Condition[] {
 }
 
 function isIdle({ metadata, spec, status }: CustomResource): boolean {
-  const halted = spec?.suspend === true || spec?.paused === true || /^(Paused|Suspended)$/.test(String(status?.phase));
-  return halted || !!metadata.deletionTimestamp;
+  const halted = spec?.suspend === true || spec?.paused === true || spec?.replicas === 0;
+  const resting = [status?.phase, status?.state, status?.printableStatus].some((word) => IDLE_PHASE.test(String(word)));
+  return halted || resting || !!metadata.deletionTimestamp;
 }
 
 /** What the resource says is wrong with it, most telling first. */
@@ -72,6 +91,17 @@ function complaints(object: CustomResource): Condition[] {
     ...(ready ? [] : badFields(object)),
     ...bad.filter(({ status }) => status === 'Unknown'),
   ];
+}
+
+/** `routine`: every sound resource passes through this. `slow`: it may yet come right by itself. */
+function paceOf(complaint: Condition, activities: Condition[]): 'routine' | 'slow' | undefined {
+  const { status, reason = '', message } = complaint;
+  const busy = activities.find((each) => each.status === 'True');
+  // A new Certificate gives "Secret does not exist" as its reason both for issuing and for not being ready.
+  const words = [reason, busy?.message === message ? '' : message, ...activities.map((each) => each.reason)];
+  if (TROUBLE.test(words.join(' '))) return undefined;
+  if (status === 'Unknown' || ROUTINE.test(reason) || (busy && busy.reason === reason)) return 'routine';
+  return UNDER_WAY.test(reason) ? 'slow' : undefined;
 }
 
 /** What `spec.issuerRef`, `spec.sourceRef`, `spec.dependsOn` and the like point to. */
@@ -114,21 +144,29 @@ export const customResourceRule = rule<CustomResource>(
     const subject = refTo(object);
     const controller = controllerOf(object);
     const parent = controller && { kind: controller.kind, namespace: subject.namespace, name: controller.name };
-    const slow =
-      first.status === 'Unknown' ||
-      (UNDER_WAY.test(first.reason ?? '') && !/Fail|Error|Exceeded/i.test(first.reason ?? ''));
+    const activities = conditionsOf(object).filter(({ type }) => ROUTINE.test(type));
+    const references = referencesOf(object);
+    const obstacles = [
+      ...references
+        .filter((ref) => subject.namespace && state.isMissingCustom(ref))
+        .map((ref) => `It refers to ${describeRef(ref)}, which does not exist`),
+      ...state.warnings(object).slice(0, 1).map(describeEvent),
+    ];
+    const pace = obstacles.length > 0 && first.status !== 'Unknown' ? undefined : paceOf(first, activities);
+    const setbacks = activities.filter(({ reason = '' }) => TROUBLE.test(reason));
     return {
       subject,
       reason: 'NotReady',
       severity: 'warning',
       summary: `it reports ${first.type}=${first.status}${first.reason ? ` (${first.reason})` : ''}`,
-      evidence: [...said.slice(0, 3).map(describeCondition), ...state.warnings(object).slice(0, 1).map(describeEvent)],
-      identity: [first.type, first.reason, object.metadata.generation],
+      evidence: [...[...said.slice(0, 3), ...setbacks].map(describeCondition), ...obstacles],
+      // Not its own generation, which moves before an edit is tried, and for some kinds with every status update.
+      identity: [first.type, first.reason, first.observedGeneration ?? object.status?.observedGeneration],
       since: changedAt(object, first),
-      waitMs: (slow ? 15 : 5) * MINUTE,
-      minWaitMs: slow && (first.status === 'Unknown' || ROUTINE.test(first.reason ?? '')) ? MINUTE : 0,
-      slow,
-      causes: [subject, ...workloadsOwnedBy(subject, state), ...referencesOf(object), ...(parent ? [parent] : [])],
+      waitMs: (pace ? 15 : 5) * MINUTE,
+      minWaitMs: pace === 'routine' ? 2 * MINUTE : 0,
+      slow: !!pace,
+      causes: [subject, ...workloadsOwnedBy(subject, state), ...references, ...(parent ? [parent] : [])],
       // A failed attempt that its healthy owner has since replaced is history.
       effectOnly:
         !!parent &&

@@ -12,11 +12,11 @@ import {
   type Job,
   jobEnding,
   type Pod,
-  templateOf,
   time,
 } from '../objects.ts';
-import { endedAt, failureOf } from '../pods/pod-fault.ts';
-import { MINUTE, type Problem, refTo, rule } from '../problem.ts';
+import { endedAt, failureOf } from '../pods/failed.ts';
+import { keyOf, MINUTE, type Problem, type Ref, refTo, rule } from '../problem.ts';
+import { originOf } from '../rollouts.ts';
 import { type ClusterState, describeEvent } from '../state.ts';
 import { refusalFromEvents } from './workloads.ts';
 
@@ -43,6 +43,7 @@ function failure(job: Job, state: ClusterState): Problem {
     .filter((pod) => pod.status?.phase === 'Failed')
     .sort((a, b) => (endedAt(b) ?? 0) - (endedAt(a) ?? 0));
   const fault = lastPod && failureOf(lastPod);
+  const origin = originOf(job, owner, state);
   const which = subject.kind === 'Job' ? 'the Job' : 'its latest Job';
   const deadline = ending?.reason === 'DeadlineExceeded' ? job.spec?.activeDeadlineSeconds : undefined;
   return {
@@ -54,13 +55,14 @@ function failure(job: Job, state: ClusterState): Problem {
       `Job ${job.metadata.name}: ${ending ? describeCondition(ending) : plural(job.status?.failed ?? 0, 'failed attempt')}`,
       ...(deadline ? [`activeDeadlineSeconds: ${deadline}`] : []),
       ...(fault?.evidence ?? []),
+      ...(origin.outdated ? ['The template has changed since this Job was made'] : []),
     ],
-    identity: [fault?.identity, templateOf(owner)?.spec],
+    identity: [fault?.identity, origin.spec],
     since: ending ? changedAt(job, ending) : time(job.status?.startTime),
     waitMs: ending ? 0 : 2 * MINUTE,
     causes: fault?.causes,
     logs: fault?.logs,
-    fix: fault && fixFor(owner, [fault], state),
+    fix: fault && !origin.outdated ? fixFor(owner, [fault], state) : undefined,
   };
 }
 
@@ -71,9 +73,22 @@ function activeJobProblem(job: Job, state: ClusterState): Problem | undefined {
   return active > 0 || podsOfJob(job, state).some(isLive) ? undefined : refusalFromEvents(job, state);
 }
 
+/** A CronJob's Jobs, newest first. */
+function jobsOf(cronJob: Ref, state: ClusterState): Job[] {
+  const startOf = (job: Job): number => time(job.status?.startTime) ?? createdAt(job) ?? 0;
+  return state.memo(`jobs of ${keyOf(cronJob)}`, () =>
+    state
+      .ownedBy<Job>(cronJob, 'Job')
+      .toSorted((a, b) => startOf(b) - startOf(a) || b.metadata.name.localeCompare(a.metadata.name)),
+  );
+}
+
 export const jobRule = rule<Job>(['Job'], (job, state) => {
-  if (state.ownerOf(job).kind === 'CronJob' && state.get(state.ownerOf(job))) return undefined;
-  return hasFailed(job) ? failure(job, state) : activeJobProblem(job, state);
+  const owner = state.ownerOf(job);
+  if (owner.kind === 'CronJob' && state.get(owner)) return undefined;
+  if (!hasFailed(job)) return activeJobProblem(job, state);
+  // A later run makes a failed one history, even where their CronJob cannot be read.
+  return owner.kind !== 'CronJob' || jobsOf(owner, state).find(jobEnding) === job ? failure(job, state) : undefined;
 });
 
 /** When the second run since the last one was due: one alone may be a clock in another time zone. */
@@ -129,10 +144,7 @@ function notRunning(cronJob: CronJob, jobs: Job[], state: ClusterState): Problem
 
 export const cronJobRule = rule<CronJob>(['CronJob'], (cronJob, state) => {
   if (cronJob.spec?.suspend) return undefined;
-  const startOf = (job: Job): number => time(job.status?.startTime) ?? createdAt(job) ?? 0;
-  const jobs = state
-    .ownedBy<Job>(refTo(cronJob), 'Job')
-    .toSorted((a, b) => startOf(b) - startOf(a) || b.metadata.name.localeCompare(a.metadata.name));
+  const jobs = jobsOf(refTo(cronJob), state);
   const ended = jobs.find(jobEnding);
   const succeededSince =
     ended && (time(cronJob.status?.lastSuccessfulTime) ?? 0) > (changedAt(ended, jobEnding(ended)) ?? 0);

@@ -172,8 +172,10 @@ export const blockedClientRule = rule<Pod>(
   (state) => (state.snapshot.list('NetworkPolicy').length > 0 ? ['Pod'] : []),
   (pod, state) => {
     const owner = state.ownerOf(pod);
-    if (state.podsOf(owner).find(isLive) !== pod) return undefined;
-    return blockedCalls(pod, state).map((problem) => ({ ...problem, cutsOff: [owner] }));
+    const pods = state.podsOf(owner);
+    const client = pods[0] === pod && pods.find(isLive);
+    if (!client) return undefined;
+    return blockedCalls(client, state).map((problem) => ({ ...problem, cutsOff: [owner] }));
   },
 );
 

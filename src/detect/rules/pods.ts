@@ -9,12 +9,12 @@ import {
   jobEnding,
   type Pod,
   ROLLING_KINDS,
-  templateOf,
   type Workload,
 } from '../objects.ts';
 import type { PodFault } from '../pods/fault.ts';
 import { isServing, podFault } from '../pods/pod-fault.ts';
-import { keyOf, type Problem, type Ref, rule } from '../problem.ts';
+import { hasLasted, keyOf, type Problem, type Ref, rule } from '../problem.ts';
+import { orderedJson, originOf } from '../rollouts.ts';
 import type { ClusterState } from '../state.ts';
 
 const BATCH_KINDS = ['Job', 'CronJob'];
@@ -47,12 +47,19 @@ function belongsToEndedJob(pod: Pod, state: ClusterState): boolean {
   return !!job && !!jobEnding(job);
 }
 
+function outdatedNote({ kind, spec }: Workload): string {
+  const waits = kind === 'StatefulSet' && spec?.podManagementPolicy !== 'Parallel';
+  return `The template has changed since this pod was made${waits ? '; a StatefulSet replaces an unready pod only once it is deleted' : ''}`;
+}
+
 function problemOf(owner: Ref, faults: PodFault[], state: ClusterState): Problem {
   // The same pod must speak for the group whichever of them happens to be running.
   const order = (fault: PodFault): string => `${JSON.stringify(fault.identity)} ${fault.pod.metadata.name}`;
   const first = faults.reduce((a, b) => (order(a) <= order(b) ? a : b));
   const { pod, ...fault } = first;
-  const workload = state.get(owner);
+  const workload = state.get<Workload>(owner);
+  const origin = workload && originOf(pod, workload, state);
+  const note = workload && origin?.outdated && isLive(pod) ? [outdatedNote(workload)] : [];
   const moments = faults.map(({ since }) => since);
   const harm = workloadHarm(owner, state);
   const example = faults.length > 1 ? `${faults.length} pods, such as ${pod.metadata.name}` : pod.metadata.name;
@@ -60,12 +67,13 @@ function problemOf(owner: Ref, faults: PodFault[], state: ClusterState): Problem
     ...fault,
     ...harm,
     subject: owner,
-    evidence: owner.kind === 'Pod' || fault.effectOnly ? fault.evidence : [...fault.evidence, `Seen in ${example}`],
-    identity: [...fault.identity, workload && templateOf(workload)?.spec],
+    evidence:
+      owner.kind === 'Pod' || fault.effectOnly ? fault.evidence : [...fault.evidence, `Seen in ${example}`, ...note],
+    identity: [...fault.identity, origin && orderedJson(origin.spec)],
     since: moments.every((moment) => moment !== undefined) ? Math.min(...moments) : undefined,
     slow: faults.every(({ slow }) => slow),
     impact: harm.impact ?? (fault.causes?.length && isLive(pod) ? `${describeRef(owner)} cannot run` : undefined),
-    fix: workload && fixFor(workload, faults, state),
+    fix: workload && !origin?.outdated ? fixFor(workload, faults, state) : undefined,
   };
 }
 
@@ -77,6 +85,17 @@ export const podRule = rule<Pod>(['Pod'], (pod, state) => {
   const faults = pods
     .flatMap((each) => podFault(each, state) ?? [])
     .filter((fault) => !belongsToEndedJob(fault.pod, state));
-  const alike = groupBy(faults, ({ reason, causes = [] }) => `${reason} ${causes.map(keyOf)}`);
-  return [...alike.values()].map((group) => problemOf(owner, group, state));
+  const workload = state.get(owner);
+  const byRevision = groupBy(faults, (fault) => (workload ? originOf(fault.pod, workload, state).revision : 0));
+  const newestFirst = [...byRevision]
+    .sort(([a], [b]) => b - a)
+    .map(([, some]) => groupBy(some, ({ reason, causes = [] }) => `${reason} ${causes.map(keyOf)}`))
+    .map((alike) => [...alike.values()].map((group) => problemOf(owner, group, state)));
+  // While a fix rolls out, the known fault speaks until the new pods prove to have one of their own.
+  const isProven = (problem: Problem): boolean =>
+    !problem.effectOnly && problem.reason !== 'StuckTerminating' && hasLasted(problem, state.now);
+  const speaking = newestFirst.find((problems) => problems.some(isProven));
+  return newestFirst.flatMap((problems) =>
+    problems.map((problem) => ({ ...problem, yields: !!speaking && problems !== speaking })),
+  );
 });

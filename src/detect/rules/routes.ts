@@ -1,5 +1,5 @@
 import type { V1Ingress } from '@kubernetes/client-node';
-import type { KubeObject, Typed } from '../../domain/kube.ts';
+import { describeRef, type KubeObject, type Typed } from '../../domain/kube.ts';
 import { conditionsOf, createdAt, describeCondition, listSome, type Service, time } from '../objects.ts';
 import { MINUTE, type Problem, type Ref, refTo, rule } from '../problem.ts';
 import type { ClusterState } from '../state.ts';
@@ -7,6 +7,7 @@ import { effectOn, readyEndpoints } from './services.ts';
 
 const GATEWAY_GROUP = 'gateway.networking.k8s.io';
 export const ROUTE_KINDS = [`HTTPRoute.${GATEWAY_GROUP}`, `GRPCRoute.${GATEWAY_GROUP}`];
+const GRANT_KIND = `ReferenceGrant.${GATEWAY_GROUP}`;
 
 type Ingress = Typed<V1Ingress>;
 
@@ -22,6 +23,10 @@ interface GatewayRef {
 interface Route extends KubeObject {
   spec?: { hostnames?: string[]; parentRefs?: GatewayRef[]; rules?: { backendRefs?: GatewayRef[] }[] };
   status?: { parents?: unknown[] };
+}
+
+interface Grant extends KubeObject {
+  spec?: { from?: Partial<GatewayRef>[]; to?: Partial<GatewayRef>[] };
 }
 
 export interface Backend {
@@ -63,12 +68,10 @@ function broken(object: KubeObject, reason: string, summary: string, evidence: s
 }
 
 function existing(kind: string, namespace: string | undefined, state: ClusterState): string {
-  return (
-    listSome(
-      state.snapshot.list(kind, namespace).map(({ metadata }) => metadata.name),
-      8,
-    ) || 'none'
-  );
+  return state.memo(`names of ${kind} in ${namespace}`, () => {
+    const names = state.snapshot.list(kind, namespace).map(({ metadata }) => metadata.name);
+    return listSome(names, 8) || 'none';
+  });
 }
 
 function backendProblem(
@@ -114,8 +117,27 @@ export const ingressRule = rule<Ingress>(['Ingress'], (ingress, state) => {
   return problems;
 });
 
+/** A Gateway follows a route into another namespace only where a ReferenceGrant there allows it. */
+function ungranted(route: Route, { service }: Backend, state: ClusterState): Problem | [] {
+  const { namespace } = route.metadata;
+  if (service.namespace === namespace || !state.snapshot.isComplete(GRANT_KIND, service.namespace)) return [];
+  const granted = state.snapshot
+    .list<Grant>(GRANT_KIND, service.namespace)
+    .some(
+      ({ spec }) =>
+        spec?.from?.some((from) => from.kind === route.kind && from.namespace === namespace) &&
+        spec.to?.some(({ kind, name }) => kind === 'Service' && (!name || name === service.name)),
+    );
+  if (granted) return [];
+  return broken(route, 'ReferenceNotGranted', `no ReferenceGrant lets it route to ${describeRef(service)}`, [
+    `Namespace ${service.namespace} needs a ReferenceGrant from ${route.kind} in ${namespace} to Service ${service.name}`,
+  ]);
+}
+
 export const routeRule = rule<Route>(ROUTE_KINDS, (route, state) => {
   const problems = backendProblems(route, state);
+  if (route.spec?.parentRefs?.some(({ kind = 'Gateway' }) => kind === 'Gateway'))
+    problems.push(...routeBackends(route).flatMap((backend) => ungranted(route, backend, state)));
   for (const { kind = 'Gateway', name, namespace = route.metadata.namespace } of route.spec?.parentRefs ?? []) {
     if (kind === 'Gateway' && state.isMissing({ kind: `Gateway.${GATEWAY_GROUP}`, namespace, name })) {
       const evidence = [`parentRefs names Gateway ${namespace}/${name}`];

@@ -185,6 +185,22 @@ function noLoadBalancer(service: Service, state: ClusterState): Problem | undefi
   };
 }
 
+function danglingAlias(service: Service, state: ClusterState): Problem | undefined {
+  const alias = service.spec?.type === 'ExternalName' ? service.spec.externalName : undefined;
+  const [, name, namespace] = /^([^.]+)\.([^.]+)\.svc\.cluster\.local\.?$/.exec(alias ?? '') ?? [];
+  if (!name || !state.isMissing({ kind: 'Service', namespace, name })) return undefined;
+  return {
+    subject: refTo(service),
+    reason: 'BackendMissing',
+    severity: 'warning',
+    summary: `it is an alias of Service ${namespace}/${name}, which does not exist`,
+    evidence: [`externalName: ${alias}`],
+    identity: [alias],
+    since: createdAt(service),
+    waitMs: 2 * MINUTE,
+  };
+}
+
 function noEndpoints(service: Service, state: ClusterState): Problem | undefined {
   const selector = selectorOf(service);
   if (!selector || readyEndpoints(service, state) !== 0) return undefined;
@@ -205,6 +221,7 @@ export const serviceRule = rule<Service>(['Service'], (service, state) => {
   return [
     pods.length > 0 ? wrongPort(service, pods, state) : undefined,
     noEndpoints(service, state),
+    danglingAlias(service, state),
     noLoadBalancer(service, state),
   ].filter((problem) => problem !== undefined);
 });

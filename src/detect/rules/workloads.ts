@@ -1,7 +1,9 @@
 import type { V1ResourceQuota } from '@kubernetes/client-node';
+import { eventTime } from '../../cluster/event-digest.ts';
 import type { KubeObject, Typed } from '../../domain/kube.ts';
 import { rollbackFix } from '../fixes.ts';
 import {
+  type Condition,
   changedAt,
   condition,
   controllerOf,
@@ -16,13 +18,27 @@ import {
   type Workload,
 } from '../objects.ts';
 import { MINUTE, type Problem, type Ref, refTo, rule } from '../problem.ts';
-import { revisionsOf } from '../rollouts.ts';
+import { currentRevision, revisionsOf } from '../rollouts.ts';
 import type { ClusterState } from '../state.ts';
 import { availability, workloadHarm } from './pods.ts';
 import { configurationsWithWebhook } from './webhooks.ts';
 
+/** For each kind of refusal, the template fields whose change can bring it about. */
+const REFUSED_FIELDS: [RegExp, RegExp][] = [
+  [/quota|usage per|request ratio/, /\.resources\./],
+  [/service ?account/i, /^spec\.serviceAccount/],
+  [/PodSecurity/, /securityContext|^spec\.(host|volumes)/],
+  [/PriorityClass/, /^spec\.priorityClassName/],
+  [/RuntimeClass/, /^spec\.runtimeClassName/],
+  [/denied.*(image|tag|registr)/i, /\.image$/],
+];
+
+function refusedFields(message = ''): RegExp | undefined {
+  return REFUSED_FIELDS.find(([said]) => said.test(message))?.[1];
+}
+
 /** The API server's refusal to create a workload's pods, with the name of the refused pod taken out. */
-export function refusal(subject: Ref, said: string, since: number | undefined, state: ClusterState): Problem {
+function refusal(subject: Ref, said: string, since: number | undefined, state: ClusterState): Problem {
   const message = said.replace(
     /^.*?(pods "[^"]*" is forbidden: |Error creating: (?!pods ")|failed error: (?!pods "))/,
     '',
@@ -31,7 +47,6 @@ export function refusal(subject: Ref, said: string, since: number | undefined, s
   const quota = quotaName && state.get<Typed<V1ResourceQuota>>({ ...subject, kind: 'ResourceQuota', name: quotaName });
   const unreachable = /failed calling webhook "([^"]+)"/.exec(message)?.[1];
   const account = /service ?account "([^"]+)" not found/i.exec(message)?.[1];
-  const workload = state.get(subject);
   const summary = quotaName
     ? `ResourceQuota ${quotaName} refuses its pods`
     : account
@@ -48,10 +63,11 @@ export function refusal(subject: Ref, said: string, since: number | undefined, s
         ? [`Quota allows ${describeLabels(quota.spec?.hard)}; in use ${describeLabels(quota.status?.used)}`]
         : []),
     ],
-    identity: [summary, unreachable, workload && templateOf(workload)?.spec],
+    identity: [summary, unreachable, refusedFields(message)?.source],
     since,
     waitMs: 2 * MINUTE,
     causes: unreachable ? configurationsWithWebhook(unreachable, state) : [],
+    affected: quota ? [refTo(quota)] : [],
     sharedCause: quotaName && message.includes('exceeded quota') ? `quota ${quotaName}` : undefined,
   };
 }
@@ -64,33 +80,41 @@ export function refusalFromEvents(creator: KubeObject, state: ClusterState): Pro
   return refusal(state.ownerOf(creator), event.message ?? '', since, state);
 }
 
-function refusedPods(workload: Workload, state: ClusterState): Problem | undefined {
-  const subject = state.ownerOf(workload);
-  const sets = workload.kind === 'Deployment' ? state.ownedBy<Workload>(subject, 'ReplicaSet') : [];
-  for (const creator of [...sets.filter((set) => desiredPods(set) > 0), workload]) {
-    const failure = condition(creator, 'ReplicaFailure', 'True');
-    if (failure) return refusal(subject, failure.message ?? '', changedAt(creator, failure), state);
-  }
-  const existing = state.podsOf(subject).filter(isLive).length;
-  const short = existing < desiredPods(workload) && availability(subject, state).serving < desiredPods(workload);
-  // A DaemonSet whose first pod is refused may never get a status that says how many it wants.
-  const uncounted = workload.kind === 'DaemonSet' && existing === 0 && !workload.status?.observedGeneration;
-  return short || uncounted ? refusalFromEvents(workload, state) : undefined;
+/** `ofCurrent`: it is the template that the workload now asks for that was refused. */
+function withRollback(problem: Problem, workload: Workload, ofCurrent: boolean, state: ClusterState): Problem {
+  const blamed = ofCurrent ? refusedFields(problem.evidence[0]) : undefined;
+  return { ...problem, fix: blamed && rollbackFix(workload, { blamed, failing: [] }, state) };
 }
 
-/** For each kind of refusal, the template fields whose change can bring it about. */
-const REFUSED_FIELDS: [RegExp, RegExp][] = [
-  [/quota|usage per|request ratio/, /\.resources\./],
-  [/service ?account/i, /^spec\.serviceAccount/],
-  [/PodSecurity/, /securityContext|^spec\.(host|volumes)/],
-  [/PriorityClass/, /^spec\.priorityClassName/],
-  [/RuntimeClass/, /^spec\.runtimeClassName/],
-  [/denied.*(image|tag|registr)/i, /\.image$/],
-];
+function refusedPods(workload: Workload, state: ClusterState): Problem | undefined {
+  const subject = state.ownerOf(workload);
+  const sets =
+    workload.kind === 'Deployment' ? revisionsOf(workload, state).map(({ record }) => record as Workload) : [];
+  for (const creator of [...sets.filter((set) => desiredPods(set) > 0), workload]) {
+    const failure = condition(creator, 'ReplicaFailure', 'True');
+    if (!failure) continue;
+    const problem = refusal(subject, failure.message ?? '', changedAt(creator, failure), state);
+    return withRollback(problem, workload, creator === sets[0], state);
+  }
+  const pods = state.podsOf(subject).filter(isLive);
+  const short = pods.length < desiredPods(workload) && availability(subject, state).serving < desiredPods(workload);
+  // A DaemonSet whose first pod is refused may never get a status that says how many it wants.
+  const uncounted = workload.kind === 'DaemonSet' && pods.length === 0 && !workload.status?.observedGeneration;
+  const [event] = short || uncounted ? state.warnings(workload, /^FailedCreate$/) : [];
+  const refusedAt = (event && eventTime(event)) || state.now;
+  // The event outlives the refusal, which is over once a later pod got through.
+  if (!event || pods.some((pod) => (createdAt(pod) ?? 0) > refusedAt)) return undefined;
+  const problem = refusalFromEvents(workload, state);
+  const ofCurrent = refusedAt >= (currentRevision(workload, state)?.createdAt ?? 0);
+  return problem && withRollback(problem, workload, ofCurrent, state);
+}
 
-function withRollback(problem: Problem, workload: Workload, state: ClusterState): Problem {
-  const blamed = REFUSED_FIELDS.find(([message]) => message.test(problem.evidence[0] ?? ''))?.[1];
-  return { ...problem, fix: blamed && rollbackFix(workload, { blamed, failing: [] }, state) };
+/** Whether a Deployment's conditions still tell of the template before its latest edit. */
+function isOvertaken(workload: Workload, deadline: Condition | undefined, state: ClusterState): boolean {
+  if (revisionsOf(workload, state).length === 0) return false;
+  const current = currentRevision(workload, state)?.record.metadata.name;
+  const timedOut = /^ReplicaSet "([^"]+)"/.exec(deadline?.message ?? '')?.[1];
+  return !current || (!!timedOut && timedOut !== current);
 }
 
 function stalled(workload: Workload, state: ClusterState): Problem | undefined {
@@ -100,6 +124,7 @@ function stalled(workload: Workload, state: ClusterState): Problem | undefined {
   const deadline = condition(workload, 'Progressing', 'False');
   if (!deadline && serving >= wanted) return undefined;
   const base = { subject, ...workloadHarm(subject, state), causes: [subject], identity: [templateOf(workload)?.spec] };
+  const overtaken = isOvertaken(workload, deadline, state);
   const complete = serving >= wanted && updatedReplicas >= wanted && replicas <= wanted;
   if (deadline && !complete && !workload.spec?.paused) {
     const evidence = [describeCondition(deadline), `${updatedReplicas} of ${wanted} pods updated`];
@@ -111,6 +136,7 @@ function stalled(workload: Workload, state: ClusterState): Problem | undefined {
       evidence,
       since,
       waitMs: 0,
+      effectOnly: overtaken,
     };
   }
   const pods = state.podsOf(subject).filter(isLive);
@@ -118,7 +144,8 @@ function stalled(workload: Workload, state: ClusterState): Problem | undefined {
   if (serving >= wanted || pods.length > serving || workload.spec?.paused) return undefined;
   const unavailable = condition(workload, 'Available', 'False');
   if (!unavailable && serving > 0) return undefined;
-  const moments = [changedAt(workload, unavailable), revisionsOf(workload, state)[0]?.createdAt];
+  const progressed = time(condition(workload, 'Progressing', 'True')?.lastUpdateTime);
+  const moments = [changedAt(workload, unavailable), progressed, revisionsOf(workload, state)[0]?.createdAt];
   const isNew = state.isWithin(createdAt(workload), MINUTE) || workload.status?.observedGeneration === undefined;
   const terminating = state.podsOf(subject).some(({ metadata }) => metadata.deletionTimestamp);
   return {
@@ -131,7 +158,7 @@ function stalled(workload: Workload, state: ClusterState): Problem | undefined {
     minWaitMs: MINUTE,
     slow: true,
     // Only the condition says how long pods have been lacking, and a moment between two pods is normal.
-    effectOnly: terminating || (!unavailable && !isNew),
+    effectOnly: terminating || overtaken || (!unavailable && !isNew),
   };
 }
 
@@ -140,7 +167,7 @@ export const workloadRule = rule<Workload>([...ROLLING_KINDS, 'ReplicaSet'], (wo
   if (desiredPods(workload) === 0 && workload.kind !== 'DaemonSet') return undefined;
   if (workload.metadata.deletionTimestamp) return undefined;
   const refused = refusedPods(workload, state);
-  if (refused) return withRollback(refused, workload, state);
+  if (refused) return refused;
   // The pods of a ReplicaSet that another controller runs, such as an Argo Rollout, count for that one.
   return state.ownerOf(workload).kind === workload.kind ? stalled(workload, state) : undefined;
 });

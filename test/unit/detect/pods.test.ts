@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { snapshotOf } from '../../../src/cluster/snapshot.ts';
-import { lastRollout } from '../../../src/detect/rollouts.ts';
+import { rolloutOf } from '../../../src/detect/rollouts.ts';
+import { ClusterState } from '../../../src/detect/state.ts';
 import { weaknesses } from '../../../src/detect/weaknesses.ts';
 import {
   ago,
@@ -218,7 +219,7 @@ describe('fixes', () => {
       { spec: podSpec({ env: env('first-dummy') }) },
       { spec: podSpec({ image: 'app:2', env: env('second-dummy') }) },
     ]);
-    expect(lastRollout(snapshotOf('prod', objects), objects[0])).toMatchObject({
+    expect(rolloutOf(objects[0], new ClusterState(snapshotOf('prod', objects), Date.now()))).toMatchObject({
       revision: 2,
       previousRevision: 1,
       changes: ['containers[app].image app:1 → app:2', 'containers[app].env[DB_PASSWORD] [redacted] → [redacted]'],

@@ -1,4 +1,6 @@
 import { expect, it } from 'vitest';
+import { snapshotOf } from '../../../src/cluster/snapshot.ts';
+import { detect } from '../../../src/detect/detect.ts';
 import { gatherEvidence } from '../../../src/tools/kubernetes/diagnosis/evidence.ts';
 import {
   ago,
@@ -6,8 +8,10 @@ import {
   crashing,
   exited,
   findings,
+  ingress,
   is,
   type Json,
+  NOW,
   object,
   ownedBy,
   pod,
@@ -34,6 +38,37 @@ const probed = app('api', [running(justUp)], podSpec({ readinessProbe: { initial
 const probeFailed = (message: string) => warning('Pod', 'api-r1-p0', 'Unhealthy', message);
 const calling = (host: string) => podSpec({ env: [{ name: 'DB_HOST', value: host }] });
 const client = app('web', [running(crashing())], calling('db'));
+const noSecret = { reason: 'DoesNotExist', message: 'Secret does not exist', lastTransitionTime: NEW };
+const issuing = (spec?: Json) =>
+  custom('Certificate', 'web', { conditions: [is('Ready', 'False', noSecret), is('Issuing', 'True', noSecret)] }, spec);
+const evicted = (message = 'The node was low on resource: memory.') => ({
+  phase: 'Failed',
+  reason: 'Evicted',
+  message,
+  startTime: NEW,
+});
+const replaced = (...pods: Json[]) => app('api', [running(up), ...pods], undefined, { replicas: 1 });
+const crossing = object('HTTPRoute', 'front', {
+  metadata: { namespace: 'edge' },
+  spec: { parentRefs: [{ name: 'edge' }], rules: [{ backendRefs: [{ namespace: 'shop', name: 'api', port: 80 }] }] },
+});
+const grantTo = (namespace: string) => [
+  app('api', [running(up)]),
+  service('api'),
+  crossing,
+  {
+    ...object('ReferenceGrant', 'routes', {
+      spec: { from: [{ kind: 'HTTPRoute', namespace }], to: [{ kind: 'Service' }] },
+    }),
+    apiVersion: 'gateway.networking.k8s.io/v1beta1',
+  },
+];
+const alias = (externalName: string) => service('db', { type: 'ExternalName', externalName });
+const rival = (name: string) =>
+  object('HorizontalPodAutoscaler', name, {
+    spec: { scaleTargetRef: { kind: 'Deployment', name: 'api' } },
+    status: { conditions: [is('ScalingActive', 'False', { reason: 'AmbiguousSelector' })] },
+  });
 const failedSync = { operationState: { phase: 'Failed', message: 'one or more objects failed to apply' } };
 
 it.each<[string, Json[], string[]]>([
@@ -116,6 +151,26 @@ it.each<[string, Json[], string[]]>([
     ],
     ['Issuer/acme NotReady', 'Kustomization/infra NotReady'],
   ],
+  ['evictions that hit the replacement too', replaced(evicted(), evicted()), ['Deployment/api Evicted']],
+  [
+    "an eviction for the pod's own limit",
+    replaced(evicted('Usage of EmptyDir volume "tmp" exceeds the limit "1Gi".')),
+    ['Deployment/api Evicted'],
+  ],
+  [
+    'a Certificate that waits for an Issuer that is not there',
+    [issuing({ issuerRef: { name: 'acme' } }), custom('Issuer', 'other', {})],
+    ['Certificate/web NotReady'],
+  ],
+  [
+    'a resource that is held up',
+    [custom('Route', 'api', notReady('RevisionMissing', 'Unknown'))],
+    ['Route/api NotReady'],
+  ],
+  ['a health colour', [custom('Search', 'logs', { health: 'red', phase: 'Ready' })], ['Search/logs NotReady']],
+  ['a route into a namespace that grants it nothing', grantTo('other'), ['HTTPRoute/front ReferenceNotGranted']],
+  ['an alias of a Service that is gone', [alias('db.data.svc.cluster.local')], ['Service/db BackendMissing']],
+  ['two autoscalers on one workload', [replaced(), rival('a'), rival('b')], ['HorizontalPodAutoscaler/a CannotScale']],
 ])('finds the one cause of %s', (_name, objects, expected) => {
   expect(verdicts(objects, { graceMs: 0 })).toEqual(expected);
 });
@@ -151,6 +206,12 @@ it.each<[string, Json[]]>([
   ],
   ['a paused canary', [custom('Rollout', 'api', { phase: 'Paused', conditions: [is('Healthy', 'False')] })]],
   ['a failed sync that was made good', [custom('Application', 'shop', { ...failedSync, sync: { status: 'Synced' } })]],
+  ['a Certificate that is being issued', [issuing()]],
+  ['an evicted pod that was replaced', replaced(evicted())],
+  ['a stopped machine', [custom('VirtualMachine', 'vm', { ready: false, printableStatus: 'Stopped' })]],
+  ['a resource scaled to zero', [custom('Cache', 'hot', notReady('NoReplicas'), { replicas: 0 })]],
+  ['a route into a namespace that grants it', grantTo('edge')],
+  ['an alias of a host outside', [alias('db.example.com')]],
 ])('leaves alone %s', (_name, objects) => {
   expect(verdicts(objects, { graceMs: 0 })).toEqual([]);
 });
@@ -162,6 +223,38 @@ it("answers a question about a client with its own log and its database's", asyn
     'why is web down?',
   );
   for (const name of ['web', 'db']) expect(text).toContain(`FATAL in ${name}`);
+});
+
+it.each<[string, Json[], string]>([
+  ['why was api evicted?', replaced(evicted()), 'low on resource: memory'],
+  ['why is the api-service down?', [client, app('api', [running(crashing(exited(3)))])], 'exit code 3'],
+  ['why is api down?', [replaced(), service('api'), ingress('front', 'api', 81)], 'the Service has 80'],
+  [
+    'why is api down?',
+    app('api', [running(crashing(exited(137)))], podSpec({ livenessProbe: { tcpSocket: { port: 9 } } })),
+    'livenessProbe: port 9',
+  ],
+  ['why is backup failing?', [custom('Backup', 'backup', { state: 'error', reason: 'bucket gone' })], 'bucket gone'],
+])('answers "%s" with its cause', async (question, objects, cause) => {
+  const { text, subjects } = await gatherEvidence(viewOf(objects), question);
+  expect(text).toContain(cause);
+  expect(subjects).toHaveLength(1);
+});
+
+it('finds one cause where owners cannot be read', () => {
+  const unchecked = ['ReplicaSet', 'CronJob'].map((kind) => ({ kind, reason: 'not permitted' }));
+  const metadata = { ...ownedBy('ReplicaSet', 'api-5d9c'), labels: { 'pod-template-hash': '5d9c' } };
+  const run = (name: string, type: string) =>
+    object('Job', name, { metadata: ownedBy('CronJob', 'report'), status: { conditions: [is(type, 'True')] } });
+  const objects = [
+    object('Deployment', 'api', { status: { conditions: [is('Available', 'False')] } }),
+    pod('api-5d9c-a', running(crashing()), { metadata }),
+    run('report-1', 'Failed'),
+    run('report-2', 'Complete'),
+  ];
+  expect(detect(snapshotOf('prod', objects, { unchecked }), { now: NOW })).toMatchObject([
+    { kind: 'Deployment', name: 'api', reason: 'CrashLoopBackOff' },
+  ]);
 });
 
 it('keeps the end of a pull error that repeats a long image name', () => {

@@ -122,6 +122,12 @@ export function describeState(object: KubeObject, state: ClusterState): string[]
   ];
 }
 
+/** An eviction that was made good is no finding, but may be what the question is about. */
+export function describeEviction(pods: Pod[]): string[] {
+  const evicted = pods.findLast(({ status }) => status?.reason === 'Evicted');
+  return evicted ? [`Pod ${evicted.metadata.name} was evicted: ${evicted.status?.message ?? 'no message'}`] : [];
+}
+
 /** The Services that a workload calls, and the policies on its traffic. */
 export function describeConnections(object: KubeObject, state: ClusterState): string[] {
   const calls = servicesCalledBy(object, state).slice(0, 4);

@@ -24,6 +24,7 @@ const MAX_SECTION_BYTES = 5400;
 const MAX_SECTIONS = 5;
 const WORST_FEW = 3;
 const NEARBY_BYTES = 700;
+const FRONT_KINDS = /^(Service|Ingress|HTTPRoute|GRPCRoute|HorizontalPodAutoscaler)$/;
 
 export interface Evidence {
   /** Masked Markdown. */
@@ -48,6 +49,17 @@ function causesOf(
   const parts = withParts([object, ...namesakes], state);
   const own = about(parts);
   return [...new Set(own.some(({ finding }) => finding.fix) ? own : about(withDependencies(parts, state)))];
+}
+
+/** A workload with no fault of its own is still down to its users when its Service or route is broken. */
+function withBrokenFronts(named: Named[], { state, diagnoses }: Inquiry): Named[] {
+  const namespaces = new Set(named.map(({ object }) => object.metadata.namespace));
+  const fronts = new Map<KubeObject, KubeObject[]>();
+  for (const { finding } of diagnoses.filter(isFault)) {
+    const front = FRONT_KINDS.test(finding.kind) && namespaces.has(finding.namespace) && state.get(finding);
+    if (front) for (const part of withParts([front], state)) addTo(fronts, part, front);
+  }
+  return named.map(({ object, namesakes }) => ({ object, namesakes: [...namesakes, ...(fronts.get(object) ?? [])] }));
 }
 
 function verdictOn(object: KubeObject, causes: Diagnosis[], state: ClusterState): string {
@@ -187,7 +199,7 @@ export async function gatherEvidence(
   const { state } = inquiry;
   if (options.subjects?.length) return aboutSubjects(inquiry, options.subjects);
   const resolution = resolveQuestion(question, state);
-  if (resolution.named.length > 0) return aboutObjects(inquiry, resolution.named, []);
+  if (resolution.named.length > 0) return aboutObjects(inquiry, withBrokenFronts(resolution.named, inquiry), []);
   const problems = resolution.namespaces.flatMap((namespace) => namespaceProblem(namespace, view, state) ?? []);
   if (problems.length > 0 && problems.length === resolution.namespaces.length) {
     return { text: problems.slice(0, 3).map(note).join('\n\n'), findings: [], subjects: [] };

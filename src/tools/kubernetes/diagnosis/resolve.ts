@@ -152,7 +152,7 @@ class Resolver {
     return this.byName.get(parent) ?? this.byName.get(parent.replace(GENERATED_SUFFIX, '')) ?? [];
   }
 
-  /** `payment` for `payments`, or `checkout` for `checkout-api`, where that leaves few to choose from. */
+  /** `payment` or `payments-service` for `payments`, or `checkout` for `checkout-api`, where that leaves few to choose from. */
   private roughly({ text }: Word, namespaces: string[]): KubeObject[] {
     if (text.length < 4 || this.namespaces.has(text)) return [];
     const byPart = this.state.memo('workloads by part of name', () => {
@@ -164,7 +164,8 @@ class Resolver {
       }
       return parts;
     });
-    const guesses = (byPart.get(text.replace(/s$/, '')) ?? []).filter(
+    const stem = text.replace(/-([a-z]+)$/, (suffix, last) => (this.kinds.has(last) ? '' : suffix));
+    const guesses = (byPart.get(stem.replace(/s$/, '')) ?? []).filter(
       ({ metadata }) => namespaces.length === 0 || namespaces.includes(metadata.namespace ?? ''),
     );
     return guesses.length <= MAX_GUESSES ? guesses : [];

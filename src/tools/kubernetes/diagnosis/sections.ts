@@ -6,7 +6,14 @@ import { type LogSource, refTo } from '../../../detect/problem.ts';
 import type { ClusterState } from '../../../detect/state.ts';
 import { describeRef, type KubeObject } from '../../../domain/kube.ts';
 import { plural } from '../../../domain/text.ts';
-import { ago, describeConnections, describeEvents, describeRollout, describeState } from './describe.ts';
+import {
+  ago,
+  describeConnections,
+  describeEvents,
+  describeEviction,
+  describeRollout,
+  describeState,
+} from './describe.ts';
 import { readLog } from './logs.ts';
 import { bullet, fenced, fitting, headline } from './markdown.ts';
 
@@ -86,6 +93,7 @@ export async function objectSection(
   const source = logSourceOf(state.podsOf(ref));
   const lines = [
     ...describeState(object, state),
+    ...describeEviction(state.podsOf(ref)),
     ...describeRollout(object, state),
     ...describeConnections(object, state),
     ...describeEvents(ref, '', state),
