@@ -16,29 +16,39 @@ const CLUSTER_PATIENCE_MS = 1500;
 
 interface Step {
   title: string;
-  done: boolean;
+  /** Undefined while that is not known yet. */
+  done: boolean | undefined;
   how: string;
   action?: Button;
 }
 
-async function clusterTrouble({ clusters }: Core): Promise<string | undefined> {
+/** A large cluster takes a while to list, which is no fault of its set-up. */
+async function clusterStep({ clusters }: Core): Promise<Step> {
   const cluster = clusters.get(clusters.current);
+  const patience = AbortSignal.timeout(CLUSTER_PATIENCE_MS);
+  let [trouble, slow] = [cluster.outage()?.reason, false];
   try {
-    if (!cluster.outage()) await cluster.view(WHOLE_CLUSTER, AbortSignal.timeout(CLUSTER_PATIENCE_MS)).snapshot();
-    return cluster.outage()?.reason;
+    if (!trouble) await cluster.view(WHOLE_CLUSTER, patience).snapshot();
   } catch (error) {
-    return describeError(error);
+    slow = patience.aborted;
+    if (!slow) trouble = describeError(error);
   }
+  trouble ??= cluster.outage()?.reason;
+  return {
+    title: 'Reach the cluster',
+    done: slow && !trouble ? undefined : !trouble,
+    how: `I cannot read ${code(clusters.current)}: ${escapeText(clip(redact(trouble ?? ''), 500))}\nRun \`countersign doctor\` where Countersign runs. It says how to mend this.`,
+  };
+}
+
+function mark({ done }: Step): string {
+  if (done === undefined) return ':hourglass_flowing_sand:';
+  return done ? ':white_check_mark:' : ':white_circle:';
 }
 
 async function adminSteps(core: Core, settings: Settings): Promise<Step[]> {
-  const trouble = await clusterTrouble(core);
   return [
-    {
-      title: 'Reach the cluster',
-      done: trouble === undefined,
-      how: `I cannot read ${code(core.clusters.current)}: ${escapeText(clip(redact(trouble ?? ''), 500))}\nRun \`countersign doctor\` where Countersign runs. It says how to mend this.`,
-    },
+    await clusterStep(core),
     {
       title: 'Allow a channel',
       done: settings.channel.size > 0,
@@ -71,12 +81,11 @@ export async function setupBlocks(core: Core, settings: Settings, access: Access
       action: button('Ask a question', 'run_new', undefined, 'primary'),
     },
   ];
-  const next = steps.find(({ done }) => !done);
+  const next = steps.find(({ done }) => done === false);
   if (!next) return [];
   return present<KnownBlock>(
     section(`*Next step: ${next.title}*\n${next.how}`),
-    steps.length > 1 &&
-      context(...steps.map(({ title, done }) => `${done ? ':white_check_mark:' : ':white_circle:'} ${title}`)),
+    steps.length > 1 && context(...steps.map((step) => `${mark(step)} ${step.title}`)),
     actions(next.action, button('Hide set-up', 'home_hide_setup')),
     DIVIDER,
   );

@@ -17,14 +17,27 @@ async function configure(name: string, person = admin()) {
   await clickFor(person, 'Configure', name);
 }
 
+/** Fills in inputs that appear only once the form has been redrawn. */
+async function fillWhenShown(answers: Record<string, string>) {
+  for (const [label, answer] of Object.entries(answers)) {
+    await expect.poll(() => controlsOf(admin().modal()?.blocks).map((control) => control.label)).toContain(label);
+    await admin().fill({ [label]: answer });
+  }
+}
+
 describe('the agent form', () => {
   it('creates an agent with 8,000 characters and all four triggers, previewing as it goes', async () => {
     const parts = ['a'.repeat(3000), 'b'.repeat(3000), 'c'.repeat(2000)] as const;
     await visit(admin(), 'Agents', 'New agent');
     await admin().fill({ Name: 'Café <Watch>', Namespaces: 'Shop, “billing”', Channel: '#ops' });
     await modalText(admin()).toContain('name: cafe-watch');
-    await admin().fill({ 'Starts by itself': ['schedule', 'change', 'incident', 'deploy'], Schedule: 'Every week' });
-    await admin().fill({ Weekday: 'Friday', 'Time zone': 'Europe/Berlin', 'Label matchers': 'severity=critical' });
+    await admin().fill({ 'Starts by itself': ['schedule', 'change', 'incident', 'deploy'] });
+    await fillWhenShown({
+      Schedule: 'Every week',
+      Weekday: 'Friday',
+      'Time zone': 'Europe/Berlin',
+      'Label matchers': 'severity=critical',
+    });
     await modalText(admin()).toMatch(/At 09:00, on Friday \(Europe\/Berlin\), next run <!date/);
     const errors = await admin().submit({
       Instruction: parts[0],
@@ -57,7 +70,8 @@ describe('the agent form', () => {
   it('shows each problem at its input', async () => {
     await visit(admin(), 'Agents', 'New agent');
     await admin().fill({ Name: 'Faulty', Instruction: 'Look.', 'Starts by itself': ['schedule'] });
-    expect(await admin().submit({ Namespaces: 'not_one', Iterations: 21, Time: '25:00' })).toEqual({
+    await fillWhenShown({ Time: '25:00' });
+    expect(await admin().submit({ Namespaces: 'not_one', Iterations: 21 })).toEqual({
       'scope.namespaces': expect.stringContaining('A namespace has'),
       'budgets.iterations': expect.stringContaining('20'),
       'triggers.schedule.at': expect.stringContaining('24-hour'),

@@ -6,6 +6,7 @@ import { changeSetting } from '../../../src/agents/administer.ts';
 import { installSettings, SETTING_KINDS, type SettingKind } from '../../../src/domain/settings.ts';
 import { CHANNELS, GROUPS, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { PAGES } from '../../../src/slack/home/settings/pages.ts';
+import { setupBlocks } from '../../../src/slack/home/setup.ts';
 import { spend } from '../../../src/store/schema.ts';
 import { clickFor, homeText, useApp, visit } from './helpers.ts';
 
@@ -28,6 +29,14 @@ it('leads a first visit through set-up, one step at a time', async () => {
   await homeText(admin()).toContain('Next step: Ask a first question');
   await admin().click(admin().home(), 'Hide set-up');
   await homeText(admin()).not.toContain('Next step');
+});
+
+it('does not call a cluster unreadable because it is slow to list', async () => {
+  const { core, admin } = app();
+  const view = (_reach, signal) => ({ snapshot: () => sleep(60_000, undefined, { signal }) });
+  const clusters = { current: 'large', get: () => ({ outage: () => undefined, view }) };
+  const shown = JSON.stringify(await setupBlocks({ ...core, clusters }, await settings(), admin));
+  expect(shown).toMatch(/Next step: Ask a first question.*hourglass_flowing_sand: Reach the cluster/);
 });
 
 it('has a page for every kind of setting but tool servers', () => {

@@ -12,7 +12,9 @@ import { agentSpec, clickFor, homeText, modalText, useApp, visit } from './helpe
 
 const app = useApp();
 const as = (role: keyof typeof USERS) => app().slack.as(USERS[role]);
-const publishes = () => app().slack.calls.filter(({ method }) => method === 'views.publish').length;
+// An admin's Home also says whether the cluster answers in time, which a busy machine can change.
+const publishes = () =>
+  app().slack.calls.filter(({ method, args }) => method === 'views.publish' && args.user_id !== USERS.admin).length;
 
 async function reply(person: Person, command: string) {
   await person.command(CHANNELS.ops, command);

@@ -71,8 +71,8 @@ describe.concurrent('asking', () => {
   });
 
   it('stops when asked politely, and never passes a command to the model as a question', async () => {
-    const chat = await ask('think long', [{ text: 'So far', hold: gate().hold }]);
-    await chat.shows('So');
+    const chat = await ask('think long', [{ text: 'So far, so good', hold: gate().hold }]);
+    await chat.shows('So far');
     await chat.say(USERS.approver, '*@Countersign* Please stop!');
     await chat.shows('Stopped by');
     const told = () => approver.ephemerals().filter(({ thread_ts }) => thread_ts === chat.threadTs);
@@ -298,7 +298,12 @@ describe('who may ask, and where', () => {
   it('tells someone without a role whom to ask, until an admin grants one', async () => {
     for (const user of [USERS.slackAdmin, USERS.newcomer]) {
       const chat = await ask('anything?', [], { user });
-      await expect.poll(() => slack.as(user).ephemerals().map(textOf).join()).toContain(`Ask <@${USERS.admin}>`);
+      const told = () =>
+        slack
+          .as(user)
+          .ephemerals()
+          .filter(({ channel }) => channel === chat.channel);
+      await expect.poll(() => told().map(textOf).join()).toContain(`Ask <@${USERS.admin}>`);
       expect(chat.replies()).toEqual([]);
     }
     await approver.command(CHANNELS.ops, `grant <@${USERS.newcomer}> approver`);

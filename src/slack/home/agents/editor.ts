@@ -78,6 +78,7 @@ export function registerEditor(slack: Slack): void {
   const { core, web, shutdown } = slack;
   /** For each form being redrawn, its newest content that is not drawn yet. */
   const redrawing = new Map<string, ViewOutput | undefined>();
+  const lastDraw = new Map<string, Promise<unknown>>();
 
   onClick(slack, /^agent_(new|edit)$/, async ({ access, value, open }) => {
     requireAdmin(access);
@@ -96,13 +97,17 @@ export function registerEditor(slack: Slack): void {
     try {
       for (let view = redrawing.get(id); view; view = redrawing.get(id)) {
         redrawing.set(id, undefined);
-        await web.views.update({ view_id: id, view: await loadForm(slack, JSON.parse(view.private_metadata), view) });
+        const form = loadForm(slack, JSON.parse(view.private_metadata), view);
+        const draw = form.then((drawn) => web.views.update({ view_id: id, view: drawn }));
+        lastDraw.set(id, draw);
+        await draw;
         await pause(core.timing.streamMs / 2, shutdown);
       }
     } catch (err) {
       core.log.info({ err }, 'Could not redraw an agent form');
     } finally {
       redrawing.delete(id);
+      lastDraw.delete(id);
     }
   };
   onClick(slack, 'agent_changed', redraw, { decides: false });
@@ -110,7 +115,11 @@ export function registerEditor(slack: Slack): void {
   onSubmit<Editing>(slack, 'agent_save', async ({ access, view, metadata: editing }) => {
     if (redrawing.has(view.id)) redrawing.set(view.id, undefined);
     const clash = await save(core, access, editing, view);
-    if (clash) return { response_action: 'update', view: await loadForm(slack, { ...editing, clash }, view) };
+    if (clash) {
+      // A redraw for the last keystroke would otherwise land on top, and hide the clash.
+      await Promise.allSettled([lastDraw.get(view.id)]);
+      return { response_action: 'update', view: await loadForm(slack, { ...editing, clash }, view) };
+    }
     showHomeSoon(slack, access.actor.id);
     return undefined;
   });
