@@ -1,4 +1,4 @@
-import { and, eq } from 'drizzle-orm';
+import { and, eq, lte } from 'drizzle-orm';
 import { record } from '../access/audit.ts';
 import { SYSTEM } from '../domain/actor.ts';
 import { describeError, Refusal } from '../domain/errors.ts';
@@ -114,11 +114,14 @@ async function saveState(core: Core, before: ToolServerState | undefined, state:
   const { tools, address, ...health } = state;
   const changed = digests(before) !== digests(state);
   await core.db.transaction(async (tx) => {
-    if (changed) {
-      await tx.insert(toolServerStates).values(state).onConflictDoUpdate({ target: toolServerStates.name, set: state });
-    } else {
-      await tx.update(toolServerStates).set(health).where(eq(toolServerStates.name, state.name));
-    }
+    // A slow check must not replace what a later one found, or suspend a grant that was confirmed for that.
+    const isOlder = and(eq(toolServerStates.name, state.name), lte(toolServerStates.checkedAt, state.checkedAt));
+    const upsert = { target: toolServerStates.name, set: state, setWhere: isOlder };
+    const { name } = toolServerStates;
+    const [saved] = changed
+      ? await tx.insert(toolServerStates).values(state).onConflictDoUpdate(upsert).returning({ name })
+      : await tx.update(toolServerStates).set(health).where(isOlder).returning({ name });
+    if (!saved) return;
     if (!state.problem) await suspendChanged(core, tx, state);
     if (changed || before?.problem !== state.problem) await core.signals.send(tx, SERVER_CHANGED, state.name);
   });
@@ -126,6 +129,7 @@ async function saveState(core: Core, before: ToolServerState | undefined, state:
 
 /** Reads a server's tools afresh, stores them with its health, and suspends the grants of those that changed. */
 export async function checkServer(core: Core, name: string, server: ToolServer, signal: AbortSignal): Promise<Checked> {
+  const checkedAt = new Date();
   const before = await storedState(core.db, name, server);
   const found = { tools: before?.tools ?? [], skipped: before?.skipped ?? 0, problem: null as string | null };
   let definitions: ToolDefinition[] = [];
@@ -139,7 +143,7 @@ export async function checkServer(core: Core, name: string, server: ToolServer, 
     signal.throwIfAborted();
     found.problem = clip(redact(describeError(error).slice(0, 20_000)).replace(/\s+/g, ' '), MAX_PROBLEM_CHARS);
   }
-  const state = { name, address: shownAddress(server), ...found, checkedAt: new Date() };
+  const state = { name, address: shownAddress(server), ...found, checkedAt };
   await saveState(core, before, state);
   return { state, definitions: new Map(definitions.map((definition) => [definition.name, definition])) };
 }

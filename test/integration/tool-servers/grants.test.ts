@@ -6,6 +6,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { changeSetting, grantRole, setPaused } from '../../../src/agents/administer.ts';
 import { checkNow } from '../../../src/agents/manage-tool-servers.ts';
+import { checkServer } from '../../../src/agents/tool-servers.ts';
 import { decide, refresh } from '../../../src/approvals/decide.ts';
 import { requireProposal, requireRun } from '../../../src/approvals/proposal.ts';
 import { API_VERSION } from '../../../src/domain/agent.ts';
@@ -218,12 +219,31 @@ describe.concurrent('a changed definition', () => {
     const own = await ownServer('late', [tool('send')]);
     await h.agent('sender', ['late']);
     const { proposals } = await h.ask('sender', [call('late', 'send')]);
-    own.tools = [tool('send', { title: 'Send to everyone' })];
-    await decide(app.core, app.admin, { proposals, choice: 'approve' });
+    // No check in the background may see the change before the decision is stored.
+    const decided = decide(app.core, app.admin, { proposals, choice: 'approve' });
+    own.listed = () => decided.then(() => [tool('send', { title: 'Send to everyone' })]);
+    await decided;
     await expect
       .poll(() => requireProposal(app.core.db, proposals[0].id))
       .toMatchObject({ status: 'pending', revision: 2 });
     expect(own.calls).toEqual([]);
+  });
+
+  it('is not undone by a slow check that began before it', async ({ expect }) => {
+    const own = await ownServer('slowly', [tool('look')]);
+    let answer = (_tools: object[]) => {};
+    const slow = new Promise<object[]>((resolve) => (answer = resolve));
+    const server = { url: own.url, transport: 'http', timeoutSeconds: 60 } as const;
+    // Only this check is held, whatever others run in the background.
+    const held = { ...app.core, toolServers: { list: () => slow } };
+    const stale = checkServer(held, 'slowly', server, AbortSignal.timeout(60_000));
+
+    own.tools = [tool('look', { description: 'Looks closer.' })];
+    await checkNow(app.core, app.admin, 'slowly');
+    await h.agent('current', ['slowly'], { look: 'allow' });
+    answer([tool('look')]);
+    await stale;
+    expect((await h.ask('current', [call('slowly', 'look')])).results[0]?.text).toBe('look got {}');
   });
 
   it('includes the same tool at another address', async ({ expect }) => {

@@ -42,6 +42,7 @@ export async function startOwnServer(tools: object[]) {
     requests: 0,
     sessionsOpened: 0,
     streamsOpened: 0,
+    listed: async (): Promise<object[]> => own.tools,
     answer: async (name: string, given: unknown): Promise<object> => ({
       content: [{ type: 'text', text: `${name} got ${JSON.stringify(given)}` }],
     }),
@@ -57,10 +58,11 @@ export async function startOwnServer(tools: object[]) {
 
   async function newSession() {
     const server = new Server({ name: 'own', version: '1' }, { capabilities: { tools: { listChanged: true } } });
-    server.setRequestHandler(ListToolsRequestSchema, ({ params }) => {
+    server.setRequestHandler(ListToolsRequestSchema, async ({ params }) => {
+      const tools = await own.listed();
       const from = Number(params?.cursor ?? 0);
-      const nextCursor = from + PAGE < own.tools.length ? String(from + PAGE) : undefined;
-      return { tools: own.tools.slice(from, from + PAGE), nextCursor };
+      const nextCursor = from + PAGE < tools.length ? String(from + PAGE) : undefined;
+      return { tools: tools.slice(from, from + PAGE), nextCursor };
     });
     server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
       own.calls.push(params);
