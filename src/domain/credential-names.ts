@@ -28,7 +28,7 @@ const ORDINARY_WORDS = wordSet(`true false yes no on off null nil none undefined
   failed failure unable cannot can't could couldn't error invalid expired missing required unknown unauthorized forbidden
   denied malformed revoked rejected incorrect wrong bad unexpected illegal secrets open read stat get post dial rpc
   context connection permission signature timeout timed must field from key secret configmap unbound parameter`);
-const PLACEHOLDER = /^(?:\$\(\w+\)|\$\{\w+\}|\$[A-Z_]+|<(?:nil|none|unset|set|from)>?|\*+|\W{1,2}|\{\{[^'"]*\}\})$/;
+const PLACEHOLDER = /^(?:\$\(\w+\)|\$\{\w+\}|\$[A-Z_]+|<(?:set|from)|<[A-Za-z_-]{1,40}>|\*+|\W{1,2}|\{\{[^'"]*\}\})$/;
 /** Where a secret store keeps it. */
 const STORE_ADDRESS = /^(?:arn:aws[\w:/-]+|vault:[\w/-]+#\w+|projects\/[\w-]+\/secrets\/[\w/-]+)$/;
 /** Fields and annotations in which Kubernetes tools take the name of a Secret. */

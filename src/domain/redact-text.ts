@@ -49,7 +49,7 @@ const IN_A_COMMAND = [
     [/mongo(?:sh|dump|restore)?|(?:docker|podman|registry)\slogin/, /-p\s/],
   ].map(([program, flag]) => {
     const between = String.raw`[^\S\n](?:[^\n;&|]{0,200}?\s)?`;
-    return new RegExp(String.raw`(\b(?:${program?.source})${between}${flag?.source}["']?)(?![$-])[^\s"']+`, 'g');
+    return new RegExp(String.raw`(\b(?:${program?.source})${between}${flag?.source}["']?)(?![$[{|-])[^\s"']+`, 'g');
   }),
   /(\bsshpass\s-p\s?["']?)(?!\$)[^\s"']+/g,
 ];
@@ -75,8 +75,8 @@ const NAMINGS = [
   /<([\w.-]{2,120})>(?=[^<\n]{1,200}<\/)/g,
   // A call such as define('DB_PASSWORD', '…').
   /\b(?:define|[gs]et(?:env|Property)?|put)\(["']([\w.-]{2,120})["'], ?(?=["'])/g,
-  // A directive on a line of its own. Unindented, a plain word more likely starts a log message.
-  /^(?:[ \t]{1,40}|(?=\w{1,60}_|[a-z]{1,20}(?:pass|auth|pw) ))(\w{4,60})[ \t]{1,40}(?=[^\s=:]\S*\r?$)/gm,
+  // A directive on a line of its own. A plain word more likely starts a message, unless it is an indented "password".
+  /^(?:[ \t]{1,40}(?=passw)|[ \t]{0,40}(?=\w{1,60}_|[a-z]{1,20}(?:pass|auth|pw) ))(\w{4,60})[ \t]{1,40}(?=[^\s=:]\S*\r?$)/gm,
   NAME_AND_SEPARATOR,
 ];
 
@@ -91,7 +91,7 @@ const QUOTED: Record<string, RegExp> = {
   '‘': /[^’\n]*/y,
 };
 const QUOTED_WITH_ESCAPES = /(?:(?!\\{1,7}["'`])[^\n])*/y;
-const WORD = /(?:(?![&;,][\w.-]{1,40}=|[,;]?\\?["'](?!\w)|[,;](?:\s|$)|<\/)\S)*/y;
+const WORD = /(?:(?![&;,][\w.-]{1,40}=|[,;]?\\?["'`](?!\w)|[,;](?:\s|$)|<\/)\S)*/y;
 const REST_OF_LINE = /[^\r\n]*/y;
 const BLOCK_HEADER = /[|>][+-]?\r?\n( +)/y;
 
@@ -131,8 +131,9 @@ function endsPath(text: string, name: RegExpExecArray): boolean {
 
 /** As in `volume "api-token" : references a missing key` and `cannot fetch token: AccessDenied: not allowed`. */
 function isProse(text: string, start: number, value: string): boolean {
-  if (!/^(?:[a-z]{1,20}|(?:[A-Z][a-z]{2,20}){1,5}):? $/.test(text.slice(start, start + value.length + 1))) return false;
   const before = text.slice(Math.max(0, start - 80), start);
+  if (/^[a-z]+(?:-[a-z]+){1,5}$/.test(value) && /(?:missing|find|found|get) secret: ["`]?$/i.test(before)) return true;
+  if (!/^(?:[a-z]{1,20}|(?:[A-Z][a-z]{2,20}){1,5}):? $/.test(text.slice(start, start + value.length + 1))) return false;
   return /" ?: $|(?:fail|error|cannot|could not|unable|require)[^\n]* (?:token|credentials?|authorization): $/i.test(
     before,
   );
