@@ -132,7 +132,9 @@ function missingCompanions(env: Env): string[] {
 export function settingProblems(raw: Env): string[] {
   const env = cleanEnv(raw);
   const issues = envSchema.safeParse(env).error?.issues ?? [];
-  return [...issues.map(({ path, message }) => `${String(path[0])} ${message}`), ...missingCompanions(env)];
+  // The shared schemas speak in whole sentences.
+  const wrong = issues.map(({ path, message }) => `${String(path[0])}${/^[A-Z]/.test(message) ? ':' : ''} ${message}`);
+  return [...wrong, ...missingCompanions(env)];
 }
 
 /** Refuses with every wrong setting at once. */

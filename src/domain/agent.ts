@@ -34,11 +34,14 @@ const scopeSchema = z
   })
   .superRefine(namesOneArea);
 
-const allowedToolSchema = z.strictObject({
-  name: z.string().trim().min(1).max(128),
-  /** By default reads are automatic and writes manual. */
-  approval: z.enum(['automatic', 'manual']).optional(),
-});
+const allowedToolSchema = z.strictObject(
+  {
+    name: z.string().trim().min(1).max(128),
+    /** By default reads are automatic and writes manual. */
+    approval: z.enum(['automatic', 'manual']).optional(),
+  },
+  'Give each tool as "name: <tool>"',
+);
 
 export const agentSpecSchema = z.strictObject({
   displayName: z.string().trim().min(1, 'Give the agent a name').max(80),

@@ -6,9 +6,8 @@ export const INCIDENT_SOURCES = ['alertmanager', 'grafana', 'pagerduty', 'generi
 export const DEPLOY_SOURCES = ['cluster', 'argocd', 'flux', 'github'] as const;
 export const CHANGE_EVENTS = ['created', 'updated', 'deleted'] as const;
 
-export const durationSchema = z
-  .string()
-  .refine((text) => parseDuration(text) !== undefined, 'Give a duration such as 90s, 10m or 1h');
+const A_DURATION = 'Give a duration such as 90s, 10m or 1h';
+export const durationSchema = z.string(A_DURATION).refine((text) => parseDuration(text) !== undefined, A_DURATION);
 
 const scheduleSchema = z
   .strictObject({
@@ -30,29 +29,33 @@ const scheduleSchema = z
   })
   .refine(({ every, cron }) => (every === undefined) !== (cron === undefined), 'Give either `every` or `cron`');
 
-export const triggerSchema = z.discriminatedUnion('type', [
-  scheduleSchema,
-  z.strictObject({
-    type: z.literal('change'),
-    /** Empty: every watched kind. */
-    kinds: z.array(z.string().trim().min(1).max(253)).max(50).default([]),
-    /** Empty: only faults. A fault that begins counts whatever is listed. */
-    events: z.array(z.enum(CHANGE_EVENTS)).default([...CHANGE_EVENTS]),
-    cooldown: durationSchema.default('5m'),
-  }),
-  z.strictObject({
-    type: z.literal('incident'),
-    /** Empty: every source. */
-    sources: z.array(z.enum(INCIDENT_SOURCES)).default([]),
-    /** As in Alertmanager: `severity=critical`, `team!=web`, `service=~"pay.*"`. All must match. */
-    matchers: z.array(z.string().trim().min(1).max(300)).max(20).default([]),
-  }),
-  z.strictObject({
-    type: z.literal('deploy'),
-    /** Empty: every source. */
-    sources: z.array(z.enum(DEPLOY_SOURCES)).default([]),
-  }),
-]);
+export const triggerSchema = z.discriminatedUnion(
+  'type',
+  [
+    scheduleSchema,
+    z.strictObject({
+      type: z.literal('change'),
+      /** Empty: every watched kind. */
+      kinds: z.array(z.string().trim().min(1).max(253)).max(50).default([]),
+      /** Empty: only faults. A fault that begins counts whatever is listed. */
+      events: z.array(z.enum(CHANGE_EVENTS)).default([...CHANGE_EVENTS]),
+      cooldown: durationSchema.default('5m'),
+    }),
+    z.strictObject({
+      type: z.literal('incident'),
+      /** Empty: every source. */
+      sources: z.array(z.enum(INCIDENT_SOURCES)).default([]),
+      /** As in Alertmanager: `severity=critical`, `team!=web`, `service=~"pay.*"`. All must match. */
+      matchers: z.array(z.string().trim().min(1).max(300)).max(20).default([]),
+    }),
+    z.strictObject({
+      type: z.literal('deploy'),
+      /** Empty: every source. */
+      sources: z.array(z.enum(DEPLOY_SOURCES)).default([]),
+    }),
+  ],
+  'Give a type: schedule, change, incident or deploy',
+);
 
 export type Trigger = z.infer<typeof triggerSchema>;
 export type ScheduleTrigger = z.infer<typeof scheduleSchema>;

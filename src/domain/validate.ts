@@ -1,7 +1,11 @@
 import type { z } from 'zod';
 import { type FieldProblem, Refusal } from './errors.ts';
 
-export function invalid(problems: FieldProblem[]): Refusal {
+const MAX_PROBLEMS = 100;
+
+/** Only the first problems are kept: nobody reads more, and finding the line of each takes time. */
+export function invalid(all: FieldProblem[]): Refusal {
+  const problems = all.slice(0, MAX_PROBLEMS);
   const lines = problems.map(({ path, message }) => (path ? `${path}: ${message}` : message));
   return new Refusal('invalid', lines.join('\n'), problems);
 }
@@ -20,6 +24,8 @@ const SIZE_UNITS: Record<string, string> = { string: ' characters', array: ' ent
 function inWords(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'invalid_type':
+      // In YAML, `channel: #ops` is a comment.
+      if (issue.input === null && issue.expected === 'string') return 'Give text, in quotes if it starts with #';
       return issue.input === undefined ? 'Required' : `Give ${TYPE_WORDS[issue.expected] ?? issue.expected}`;
     case 'invalid_value':
       return `Give ${issue.values.length > 1 ? 'one of ' : ''}${issue.values.join(', ')}`;

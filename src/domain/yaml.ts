@@ -1,7 +1,20 @@
-import { type Document, isMap, isNode, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from 'yaml';
+import {
+  type Document,
+  type ErrorCode,
+  isMap,
+  isNode,
+  isScalar,
+  Lexer,
+  LineCounter,
+  parseAllDocuments,
+  type ScalarTag,
+  visit,
+} from 'yaml';
 import { describeError, Refusal } from './errors.ts';
 
 export const MAX_YAML_BYTES = 1_048_576;
+/** Parsing holds about 500 bytes for each, so a dense megabyte would take half a gigabyte. */
+const MAX_TOKENS = 200_000;
 const MAX_ALIASES = 100;
 const SMART_QUOTED = /^[“”„‘’]([^“”]*)[“”‘’]$/;
 
@@ -13,6 +26,12 @@ const OCTAL: ScalarTag = {
   resolve: (text) => Number.parseInt(text, 8),
 };
 
+/** Where the library's own words would not lead to the mend. */
+const PLAINER: Partial<Record<ErrorCode, string>> = {
+  BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and put a value that holds a colon in quotes',
+  RESOURCE_EXHAUSTION: 'it is nested too deeply',
+};
+
 export interface YamlDocument {
   /** Plain JSON. */
   value: unknown;
@@ -22,11 +41,17 @@ export interface YamlDocument {
 
 type Fail = (offset: number | undefined, problem: string) => never;
 
+function checkSize(text: string): void {
+  const refuse = (problem: string): Refusal =>
+    new Refusal('invalid', `The YAML ${problem}. Split it into smaller parts.`);
+  if (Buffer.byteLength(text) > MAX_YAML_BYTES) throw refuse('is larger than 1 MiB');
+  let tokens = 0;
+  for (const _ of new Lexer().lex(text)) if (++tokens > MAX_TOKENS) throw refuse('holds too many values');
+}
+
 /** The non-empty documents of YAML or JSON text. Errors name the line, and never quote a value. */
 export function parseYaml(text: string): YamlDocument[] {
-  if (Buffer.byteLength(text) > MAX_YAML_BYTES) {
-    throw new Refusal('invalid', 'The YAML is larger than 1 MiB. Split it into smaller parts.');
-  }
+  checkSize(text);
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const fail: Fail = (offset, problem) => {
@@ -61,7 +86,7 @@ export function parsePasted(yaml: string): YamlDocument[] {
 
 function toJson(document: Document.Parsed, fail: Fail): unknown {
   const problem = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
-  if (problem) fail(problem.pos[0], withoutQuote(problem.message));
+  if (problem) fail(problem.pos[0], PLAINER[problem.code] ?? withoutQuote(problem.message));
   visit(document, {
     Scalar(_, node): void {
       if (typeof node.value === 'number' && !Number.isFinite(node.value)) {

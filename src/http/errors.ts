@@ -17,7 +17,6 @@ const STATUS = {
 } as const;
 type ErrorCode = keyof typeof STATUS;
 
-const MAX_PROBLEMS = 100;
 const MAX_MESSAGE_CHARS = 4000;
 
 /** Postgres refuses a NUL in text or JSON, and half a surrogate pair in JSON. */
@@ -39,7 +38,7 @@ export function fail(c: Context, code: ErrorCode, message: string, problems: Fie
   const error = {
     code,
     message: shown(message),
-    problems: problems.slice(0, MAX_PROBLEMS).map(({ path, message }) => ({ path, message: shown(message) })),
+    problems: problems.map(({ path, message }) => ({ path, message: shown(message) })),
   };
   return c.json({ error } satisfies ErrorBody, STATUS[code]);
 }

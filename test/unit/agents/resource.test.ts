@@ -4,6 +4,8 @@ import { parse } from 'yaml';
 import { agentYaml, parseAgents } from '../../../src/agents/resource.ts';
 import { agentSpecSchema } from '../../../src/domain/agent.ts';
 
+const HEAD = 'apiVersion: countersign.dev/v1alpha1\nkind: Agent\nspec:\n  displayName: A\n  instruction: Look.\n';
+
 const AWKWARD = [
   ...[
     '“',
@@ -73,8 +75,7 @@ it('keeps an ordinary instruction readable', () => {
 });
 
 it('names the line of each wrong field, in whichever document it is', () => {
-  const head = 'apiVersion: countersign.dev/v1alpha1\nkind: Agent\nspec:\n  displayName: A\n  instruction: Look.\n';
-  const wrong = `${head}---\n${head}  budgets:\n    iterations: 99\n  scoep:\n    namespaces: [shop]\n`;
+  const wrong = `${HEAD}---\n${HEAD}  budgets:\n    iterations: 99\n  scoep:\n    namespaces: [shop]\n`;
   expect(() => parseAgents(wrong)).toThrow(/spec\.budgets\.iterations: .* \(line 13\)/);
   expect(() => parseAgents(wrong)).toThrow('spec.scoep: Unknown field (line 14)');
 });
@@ -83,4 +84,19 @@ it('takes YAML in a code fence, and points at a no-break space', () => {
   const yaml = agentYaml({ name: 'a', spec: agentSpecSchema.parse({ displayName: 'A', instruction: '```\nls\n```' }) });
   expect(parseAgents(`\`\`\`yaml\r\n${yaml}\`\`\`\r\n`)[0].spec).toEqual(parseAgents(yaml)[0].spec);
   expect(() => parseAgents(yaml.replace('kind: ', 'kind:\u00a0'))).toThrow('Line 2 has a no-break space');
+});
+
+it.each([
+  ['channel: #ops', 'spec.channel: Give text, in quotes if it starts with # (line 6)'],
+  ['icon: :eyes:', 'put a value that holds a colon in quotes'],
+  ['tools: [diagnose]', 'Give each tool as "name: <tool>"'],
+  ['triggers: [{type: cron}]', 'Give a type: schedule, change, incident or deploy'],
+  ['triggers: [{type: change, cooldown: 300}]', 'Give a duration such as'],
+])('says how to mend %s', (line, message) => {
+  expect(() => parseAgents(`${HEAD}  ${line}`)).toThrow(message);
+});
+
+it('looks up the lines of the first hundred wrong fields only', () => {
+  const unknown = Array.from({ length: 500 }, (_, index) => `k${index}: 1`).join('\n');
+  expect(() => parseAgents(HEAD + unknown)).toThrow(/k99: Unknown field \(line 105\)$/);
 });

@@ -34,7 +34,8 @@ describe('parseYaml', () => {
   it('refuses oversized text, endless nesting and alias bombs', () => {
     const levels = Array.from({ length: 9 }, (_, i) => `l${i + 1}: &l${i + 1} [${Array(9).fill(`*l${i}`)}]`);
     expect(() => parseYaml('a'.repeat(MAX_YAML_BYTES + 1))).toThrow(/1 MiB/);
-    expect(() => parseYaml('['.repeat(20_000) + ']'.repeat(20_000))).toThrow(Refusal);
+    expect(() => parseYaml('['.repeat(20_000) + ']'.repeat(20_000))).toThrow('nested too deeply');
+    expect(() => parseYaml(`[${'1,'.repeat(110_000)}]`)).toThrow('too many values');
     expect(() => parseYaml(['l0: &l0 x', ...levels].join('\n'))).toThrow(Refusal);
   });
 
