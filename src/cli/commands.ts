@@ -15,6 +15,14 @@ function scriptable(command: Command): Command {
   return command.option('--json', 'print JSON').hook('preAction', loadEnvFile);
 }
 
+/** A command that opens the database itself. */
+function storing(command: Command): Command {
+  return command.hook('preAction', async () => {
+    loadEnvFile();
+    if (!process.env.DATABASE_URL) (await import('./heap.ts')).keepEmbeddedSmall();
+  });
+}
+
 function paged(command: Command, limit: number): Command {
   return scriptable(command)
     .option('--cluster <name>', 'only this cluster')
@@ -30,17 +38,16 @@ export function addLocalCommands(program: Command): void {
     .description('set up the Slack app, the tokens and .env')
     .action(async () => (await import('./init.ts')).init());
 
-  scriptable(program.command('doctor'))
+  storing(program.command('doctor'))
+    .option('--json', 'print JSON')
     .description('check the settings, Slack, the model, cluster rights, the database and the queue')
     .action(async (options) => {
       process.exitCode = await (await import('./doctor/doctor.ts')).doctor(options);
     });
 
-  program
-    .command('start')
+  storing(program.command('start'))
     .description('serve Slack, the API and the run page')
     .option('--stages <names>', 'run only these of observe,analyse,act,feedback,recommend')
-    .hook('preAction', loadEnvFile)
     .action(async (options) => {
       (await import('./heap.ts')).keepHeapSmall();
       await (await import('./start.ts')).start(options);
@@ -63,21 +70,18 @@ export function addLocalCommands(program: Command): void {
       process.exitCode = await (await import('./scan.ts')).scan(options);
     });
 
-  program
-    .command('backup <file>')
+  storing(program.command('backup <file>'))
     .description('save the database to a file, or with - to standard output')
-    .hook('preAction', loadEnvFile)
     .action(async (file) => (await import('./backup.ts')).backupTo(file));
 
-  program
-    .command('restore <file>')
+  storing(program.command('restore <file>'))
     .description('fill an empty database from a backup, or with - from standard input')
-    .hook('preAction', loadEnvFile)
     .action(async (file) => (await import('./backup.ts')).restoreFrom(file));
 
-  scriptable(program.command('token').description('make named API tokens').command('create <name>'))
+  storing(program.command('token').description('make named API tokens').command('create <name>'))
     .description('make a token that acts as a person, by opening the database directly')
     .requiredOption('--user <id>', 'their member id')
+    .option('--json', 'print JSON')
     .action(async (name, options) => (await import('./token.ts')).makeToken(name, options));
 }
 
