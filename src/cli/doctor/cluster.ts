@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { chosenClusters } from '../../agents/clusters.ts';
 import { Connection } from '../../cluster/connection.ts';
-import { ApiError } from '../../cluster/contract.ts';
+import { ApiError, type ResourceType } from '../../cluster/contract.ts';
 import { groupOf, SNAPSHOT_TYPES } from '../../cluster/kinds.ts';
 import { type KubeContext, type Kubeconfig, readKubeconfig } from '../../cluster/kubeconfig.ts';
 import type { Config } from '../../config.ts';
@@ -26,12 +26,12 @@ function rights(verbs: string[], group: string, resources: string[]): Right[] {
   return resources.flatMap((resource) => verbs.map((verb) => ({ verb, group, resource })));
 }
 
-const READS = [
-  ...SNAPSHOT_TYPES.flatMap(({ apiVersion, plural }) =>
-    rights(['get', 'list', 'watch'], groupOf(apiVersion), [plural]),
-  ),
-  ...rights(['get'], '', ['pods/log']),
-];
+function readsOf(types: ResourceType[]): Right[] {
+  return [
+    ...types.flatMap(({ apiVersion, plural }) => rights(['get', 'list', 'watch'], groupOf(apiVersion), [plural])),
+    ...rights(['get'], '', ['pods/log']),
+  ];
+}
 
 /** The write tools take any kind. These are what the usual fixes need. */
 const WRITES = [
@@ -55,6 +55,10 @@ async function denied(connection: Connection, wanted: Right[], namespace?: strin
   return wanted.filter((_, index) => !allowed[index]);
 }
 
+function listsPods({ verb, resource }: Right): boolean {
+  return verb === 'list' && resource === 'pods';
+}
+
 function inWords(missing: Right[]): string {
   const byResource = groupBy(missing, ({ resource, group }) => (group ? `${resource}.${group}` : resource));
   const byVerbs = groupBy([...byResource], ([, alike]) => alike.map(({ verb }) => verb).join(', '));
@@ -63,8 +67,8 @@ function inWords(missing: Right[]): string {
 
 async function checkRights(connection: Connection, { name, namespace }: KubeContext): Promise<Check[]> {
   const grant = (missing: Right[]): string => `Bind a ClusterRole that allows ${inWords(missing)}.`;
-  const reads = await denied(connection, READS);
-  const pods = reads.filter(({ verb, resource }) => verb === 'list' && resource === 'pods');
+  const reads = await denied(connection, readsOf(SNAPSHOT_TYPES));
+  const pods = reads.filter(listsPods);
   const blind = (await denied(connection, pods, namespace)).length > 0;
   const writes = await denied(connection, WRITES);
   const limited =
@@ -82,12 +86,29 @@ async function checkRights(connection: Connection, { name, namespace }: KubeCont
   ];
 }
 
-async function checkCluster(kubeconfig: Kubeconfig, name: string): Promise<Check[]> {
+/** For an install that is confined to some namespaces, and needs no right outside them. */
+async function checkNamespace(connection: Connection, name: string, namespace: string): Promise<Check> {
+  const place = `${name}, namespace ${namespace}`;
+  const reads = await denied(connection, readsOf(SNAPSHOT_TYPES.filter(({ namespaced }) => namespaced)), namespace);
+  const missing = [...reads, ...(await denied(connection, WRITES, namespace))];
+  if (missing.length === 0) return ok(`${place}: it may read what it needs, and make the usual fixes.`);
+  const mend = `Bind a Role there that allows ${inWords(missing)}.`;
+  if (reads.some(listsPods)) return fail(`${place}: it may not list pods.`, mend);
+  return warn(
+    `${place}: ${reads.length > 0 ? 'some kinds may not be read' : 'some usual fixes are not permitted'}.`,
+    mend,
+  );
+}
+
+async function checkCluster(kubeconfig: Kubeconfig, name: string, namespaces: string[]): Promise<Check[]> {
   let connection: Connection | undefined;
   try {
     const context = kubeconfig.context(name);
     connection = new Connection(context, ANSWER_MS);
-    return await checkRights(connection, context);
+    if (namespaces.length === 0) return await checkRights(connection, context);
+    const checks: Check[] = [];
+    for (const namespace of namespaces) checks.push(await checkNamespace(connection, name, namespace));
+    return checks;
   } catch (error) {
     const rights = unchecked(`${name}: its rights could not be checked (${describeError(error)}).`);
     if (error instanceof ApiError && error.status !== 401) return [rights];
@@ -111,5 +132,8 @@ export async function checkClusters(config: Config, stored: Record<string, Setti
     .filter(([name, { enabled }]) => enabled && !kubeconfig.names.includes(name))
     .map(([name]) => fail(`${name} is chosen, but not in the kubeconfig.`, 'Add it, or remove it in Settings.'));
   if (chosen.length === 0) return [fail('No cluster is switched on.', 'Choose one in Settings.'), ...gone];
-  return [...(await Promise.all(chosen.map((name) => checkCluster(kubeconfig, name)))).flat(), ...gone];
+  const checks = chosen.map((name) =>
+    checkCluster(kubeconfig, name, name === kubeconfig.current ? config.onlyNamespaces : []),
+  );
+  return [...(await Promise.all(checks)).flat(), ...gone];
 }

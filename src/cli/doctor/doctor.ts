@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { type Config, readConfig, secretsIn, settingProblems } from '../../config.ts';
+import { describeError } from '../../domain/errors.ts';
 import { packagePath } from '../../domain/package-path.ts';
 import { redactJson, registerSecrets } from '../../domain/redact.ts';
 import { didYouMean } from '../../domain/suggest.ts';
 import { plural } from '../../domain/text.ts';
+import { readConfigFile } from '../../tools/mcp/resource.ts';
 import { parseEnvFile, readEnvFile } from '../env-file.ts';
 import { EXIT } from '../exit.ts';
 import { type Output, show } from '../listing.ts';
@@ -49,7 +51,11 @@ async function examine(): Promise<Check[]> {
     checkModels(config, stored?.models),
     checkClusters(config, stored?.clusters ?? {}),
   ]);
-  return [checkToken(config), ...checks, ...rest.flat()];
+  const settings = await readConfigFile(config.env).then(
+    () => checkToken(config),
+    (error) => fail(describeError(error)),
+  );
+  return [settings, ...checks, ...rest.flat()];
 }
 
 function count(checks: Check[], wanted: Check['status']): number {

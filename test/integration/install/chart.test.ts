@@ -1,5 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { checkClusters } from '../../../src/cli/doctor/cluster.ts';
 import { groupOf, SNAPSHOT_TYPES } from '../../../src/cluster/kinds.ts';
+import { readConfig } from '../../../src/config.ts';
 import { until } from '../../../src/sandbox/cluster/api.ts';
 import { USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { startTestApp, type TestApp } from '../../support/app.ts';
@@ -125,6 +127,9 @@ describe.concurrent('the chart', () => {
     await approveAndHeal(app, proposals);
     expect(await may({ verb: 'list', resource: 'pods', namespace: 'default' })).toBe(false);
     expect(await may({ verb: 'list', resource: 'nodes' })).toBe(false);
+
+    const doctor = await checkClusters({ ...readConfig(app.env), onlyNamespaces: [namespace, 'default'] }, {});
+    expect(doctor.map(({ status }) => status)).toEqual(['ok', 'fail']);
   });
 
   it('renders one pod on a volume, or many on Postgres, which a restricted namespace admits', async () => {
