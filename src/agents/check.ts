@@ -7,7 +7,7 @@ import { parseMatcher } from '../domain/matchers.ts';
 import { DEFAULT_MODEL, type Settings } from '../domain/settings.ts';
 import { didYouMean } from '../domain/suggest.ts';
 import { type RemoteServer, type ServerUse, secretNamesOf } from '../domain/tool-server.ts';
-import { cronOf } from '../domain/trigger.ts';
+import { cronOf, type ScheduleTrigger } from '../domain/trigger.ts';
 import { invalid, validate } from '../domain/validate.ts';
 import { nextRun } from '../store/cron.ts';
 import { serverProblems } from '../tools/mcp/resource.ts';
@@ -48,6 +48,15 @@ function checkTool({ tools }: Core, spec: AgentSpec, { name, approval }: AgentSp
   if (approval === 'automatic' && tool?.access === 'write' && tool.destructive) {
     throw new Refusal('invalid', `${name} is destructive, so it always needs approval.`);
   }
+}
+
+/** A field that the schedule would pass over means that it would run at other times than were meant. */
+function checkSchedule(trigger: ScheduleTrigger): void {
+  const { every, at, weekday, day, timeZone } = trigger;
+  if (at && !every) throw new Refusal('invalid', '`at` does not go with `cron`. Put the time in the cron fields.');
+  if (weekday && every !== 'week') throw new Refusal('invalid', '`weekday` needs `every: week`.');
+  if (day && every !== 'month') throw new Refusal('invalid', '`day` needs `every: month`.');
+  nextRun({ cron: cronOf(trigger), timeZone }, new Date());
 }
 
 export function toolServerProblems(core: Core, settings: Settings, name: string, server: RemoteServer): FieldProblem[] {
@@ -121,7 +130,7 @@ export async function checkSpec(core: Core, input: unknown): Promise<AgentSpec> 
       (trigger, index): Check => [
         `triggers.${index}`,
         (): void => {
-          if (trigger.type === 'schedule') nextRun({ cron: cronOf(trigger), timeZone: trigger.timeZone }, new Date());
+          if (trigger.type === 'schedule') checkSchedule(trigger);
           if (trigger.type === 'incident') trigger.matchers.forEach(parseMatcher);
         },
       ],

@@ -2,15 +2,13 @@ import { count, isNotNull, sql } from 'drizzle-orm';
 import { type Context, Hono } from 'hono';
 import type { Registry } from 'prom-client';
 import type { Core } from '../agents/core.ts';
-import type { QueueName } from '../store/contract.ts';
 import { inbox, outbox, proposals, runs, spend } from '../store/schema.ts';
 import { authenticator } from './api/auth.ts';
+import { QUEUES } from './api/install.ts';
 import { fail } from './errors.ts';
 
 type Client = typeof import('prom-client');
 type Sample = { value: number } & Record<string, string | number | null>;
-
-const QUEUES: QueueName[] = ['inbox', 'observe', 'analyse', 'act', 'feedback', 'recommend'];
 
 /** The first scrape loads the library, so an install that nobody scrapes does not pay for it. */
 let loading: Promise<Client> | undefined;

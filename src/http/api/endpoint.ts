@@ -77,7 +77,7 @@ export function endpoint<Path extends string, Query, Body, Result = void>(
       params: z.object(Object.fromEntries(names.map((name) => [name, z.string()]))),
       query,
       headers,
-      body: body || accepts ? { content: sent } : undefined,
+      body: body || accepts ? { content: sent, required: !body?.safeParse({}).success } : undefined,
     },
     responses: {
       ...(response || produces

@@ -7,7 +7,7 @@ import { SETTING_KINDS } from '../../domain/settings.ts';
 import type { QueueName, Store } from '../../store/contract.ts';
 import { type Api, endpoint } from './endpoint.ts';
 
-const QUEUES: QueueName[] = ['inbox', 'observe', 'analyse', 'act', 'feedback', 'recommend'];
+export const QUEUES: QueueName[] = ['inbox', 'observe', 'analyse', 'act', 'feedback', 'recommend'];
 
 const installSchema = z.object({
   channels: z.array(z.string()).describe('Allowed, or reported to by an agent'),

@@ -3,6 +3,7 @@ import { loadSettings } from '../../access/settings.ts';
 import { requireKnown } from '../../agents/check.ts';
 import { chosenClusters } from '../../agents/clusters.ts';
 import type { Core } from '../../agents/core.ts';
+import { requireAgent } from '../../agents/registry.ts';
 import type { PageQuery } from '../../domain/page.ts';
 
 export const pageQuerySchema = z.strictObject({
@@ -22,6 +23,11 @@ export async function toPageQuery(
     requireKnown('cluster', cluster_id, chosenClusters(core, settings));
   requireKnown('workspace', workspace, [...settings.workspace.keys()]);
   return { cluster: cluster_id, workspace, limit, offset };
+}
+
+/** The same for an agent, but only once nothing was found, since what a deleted agent did is still listed. */
+export async function checkAgentFilter(core: Core, agent: string | undefined, found: number): Promise<void> {
+  if (agent && found === 0) await requireAgent(core.db, agent);
 }
 
 export function pageSchema<Item extends z.ZodType>(

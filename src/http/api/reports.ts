@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Core } from '../../agents/core.ts';
+import { normaliseAgentName } from '../../agents/registry.ts';
 import { parseDuration } from '../../domain/text.ts';
 import { durationSchema } from '../../domain/trigger.ts';
 import { closeReport, replayReport, snoozeReport } from '../../reports/actions.ts';
@@ -9,7 +10,7 @@ import { REPORT_STATUSES } from '../../reports/status.ts';
 import type { ReportDetail, ReportView } from '../../reports/view.ts';
 import { proposalJson, proposalSchema } from './approvals.ts';
 import { type Api, endpoint } from './endpoint.ts';
-import { pageQuerySchema, pageSchema, toPageQuery } from './paging.ts';
+import { checkAgentFilter, pageQuerySchema, pageSchema, toPageQuery } from './paging.ts';
 
 const reportSchema = z
   .object({
@@ -78,7 +79,7 @@ export function reportEndpoints(api: Api, core: Core): void {
       summary: 'List reports, the urgent first',
       query: pageQuerySchema.extend({
         show: z.enum(['open', 'all']).default('open').describe('`all` adds the solved, ignored and snoozed'),
-        agent_type: z.string().optional(),
+        agent_type: z.string().overwrite(normaliseAgentName).optional(),
         run_id: z.string().optional(),
       }),
       response: pageSchema(reportSchema),
@@ -86,6 +87,7 @@ export function reportEndpoints(api: Api, core: Core): void {
     async ({ access, query }) => {
       const filter = { all: query.show === 'all', agent: query.agent_type, run: query.run_id };
       const { items, total } = await listReports(core, access, { ...(await toPageQuery(core, query)), ...filter });
+      await checkAgentFilter(core, query.agent_type, total);
       return { items: items.map(reportJson), total };
     },
   );

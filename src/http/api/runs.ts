@@ -12,7 +12,7 @@ import { streamRun } from '../run-stream.ts';
 import { proposalJson, proposalSchema } from './approvals.ts';
 import type { Authenticate } from './auth.ts';
 import { type Api, endpoint } from './endpoint.ts';
-import { pageQuerySchema, pageSchema, toPageQuery } from './paging.ts';
+import { checkAgentFilter, pageQuerySchema, pageSchema, toPageQuery } from './paging.ts';
 
 const runSchema = z
   .object({
@@ -102,6 +102,7 @@ export function runEndpoints(api: Api, core: Core, authenticate: Authenticate): 
         ...(await toPageQuery(core, query)),
         agent: query.agent_type,
       });
+      await checkAgentFilter(core, query.agent_type, total);
       return { items: items.map(runJson), total };
     },
   );

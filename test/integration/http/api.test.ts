@@ -27,6 +27,8 @@ const spec = (displayName: string, more = {}) => ({
   ...more,
 });
 
+const scheduled = (when: object) => ({ spec: spec('Timed', { triggers: [{ type: 'schedule', ...when }] }) });
+
 function eventsIn(text: string) {
   return [...text.matchAll(/^data: (.*)\nid: (\d+)$/gm)].map(([, data, id]) => ({
     id: Number(id),
@@ -58,6 +60,7 @@ describe('tokens', () => {
       'agent_type',
       'prompt',
     ]);
+    expect(['/runs', '/agents/{name}/run'].map((path) => paths[path].post.requestBody.required)).toEqual([true, false]);
     for (const kind of Object.keys(SETTING_KINDS)) expect(paths).toHaveProperty([`/settings/${kind}/{name}`, 'put']);
     for (const [path, operations] of Object.entries(paths)) {
       for (const method of Object.keys(operations)) {
@@ -84,6 +87,11 @@ describe('bad requests', () => {
     ['POST', '/agents', { spec: spec('Bad', { tools: [{ name: 'nope' }] }) }, 400, ['spec.tools.0']],
     ['POST', '/agents', { spec: spec('Nul', { instruction: 'a\0b' }) }, 400, []],
     ['POST', '/agents', { spec: spec('Half', { instruction: 'a\ud800' }) }, 400, []],
+    ['POST', '/agents', scheduled({ every: 'day', weekday: 'friday' }), 400, ['spec.triggers.0']],
+    ['POST', '/agents', scheduled({ every: 'week', day: 1 }), 400, ['spec.triggers.0']],
+    ['POST', '/agents', scheduled({ cron: '0 1 * * *', at: '09:00' }), 400, ['spec.triggers.0']],
+    ['GET', '/runs?agent_type=asistant', undefined, 404, []],
+    ['GET', '/reports?agent_type=asistant', undefined, 404, []],
     ['GET', '/runs?limit=0&cluster=x', undefined, 400, ['limit', 'cluster']],
     ['GET', '/runs/a%00b', undefined, 400, []],
     ['GET', '/nothing', undefined, 404, []],
