@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Core } from '../agents/core.ts';
 import { Refusal } from '../domain/errors.ts';
 import { clusterNameSchema, namespaceSchema } from '../domain/names.ts';
+import type { Signal } from '../domain/signal.ts';
 import { validate } from '../domain/validate.ts';
 import { outageLogger } from '../store/outage.ts';
 import { acceptSignal } from '../triggers/signals.ts';
@@ -23,11 +24,7 @@ export function webhookRoutes(core: Core): Hono {
   const reportStranger = outageLogger(core.log, 'Refused a webhook that did not prove its sender');
 
   return new Hono()
-    .onError((error, c) => {
-      const response = answerError(core.log, error, c);
-      if (response.status === 400) core.log.warn({ path: c.req.path }, 'Refused a webhook that could not be read');
-      return response;
-    })
+    .onError((error, c) => answerError(core.log, error, c))
     .on('POST', ['/:source', '/:source/'], async (c) => {
       const name = c.req.param('source')?.toLowerCase() ?? '';
       const source = SOURCES.get(name);
@@ -42,7 +39,15 @@ export function webhookRoutes(core: Core): Hono {
         return fail(c, 'unauthorized', `Send ${source.expects}.`);
       }
 
-      const signal = source.read(parsePayload(body), validate(placeSchema, c.req.query()), headers);
+      let signal: Signal | undefined;
+      try {
+        signal = source.read(parsePayload(body), validate(placeSchema, c.req.query()), headers);
+      } catch (error) {
+        // Few senders show the answer. Only the fields are logged, since a syntax error quotes the body.
+        const problems = error instanceof Refusal ? error.problems.slice(0, 5) : [];
+        core.log.warn({ path: c.req.path, problems }, 'Refused a webhook that could not be read');
+        throw error;
+      }
       if (!signal) return c.json({ status: 'ignored' });
       try {
         await acceptSignal(core, signal);

@@ -82,8 +82,9 @@ export function labelsOf(entries: [string, string | undefined][]): Labels {
 }
 
 export const labels = z
-  .record(z.string(), prose)
+  .record(z.string(), z.unknown())
   .refine((record) => Object.keys(record).length <= MAX_LABELS, `Send at most ${MAX_LABELS}`)
+  .pipe(z.record(z.string(), prose))
   .nullish()
   .transform((record) => labelsOf(Object.entries(record ?? {})));
 

@@ -180,6 +180,11 @@ describe('payloads', () => {
     );
   });
 
+  it('counts labels before it reads them', () => {
+    const labels = Object.fromEntries(Array.from({ length: 101 }, (_, index) => [index, {}]));
+    expect(() => read('generic', { title: 'Wide', labels })).toThrow(/^labels: Send at most 100$/);
+  });
+
   it.each(NAMES)('%s reads or refuses a payload with any one field replaced', (source) => {
     const places = (value) =>
       value && typeof value === 'object'
