@@ -11,6 +11,7 @@ import { plural } from '../domain/text.ts';
 import { backUp, restore } from '../store/backup.ts';
 import type { Database } from '../store/contract.ts';
 import { syncToDisk } from '../store/data-folder.ts';
+import { EXIT } from './exit.ts';
 import { note } from './terminal.ts';
 
 /** Not the whole store, which would give an empty database an identity and a key of its own. */
@@ -56,7 +57,10 @@ export async function backupTo(file: string): Promise<void> {
   }
   const save = (bytes: Readable): Promise<void> =>
     toPipe ? pipeline(bytes, process.stdout, { end: false }) : saveAs(file, bytes).catch(fileProblem(`write ${file}`));
+  // A reader that leaves early ends this process, and half a backup is no success.
+  process.exitCode = EXIT.failed;
   const rows = await withDatabase(config, (db) => backUp(db, save));
+  process.exitCode = EXIT.ok;
   const key = config.encryptionKey ? 'COUNTERSIGN_ENCRYPTION_KEY' : `the key in ${keyFileOf(config)}`;
   note(`Saved ${plural(rows, 'row')}. Restoring needs ${key}, which is not in the backup: keep it too.`);
 }

@@ -1,5 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { Refusal } from '../domain/errors.ts';
+import { readFileSync } from 'node:fs';
+import { describeError, Refusal } from '../domain/errors.ts';
 import { decodeText } from './files.ts';
 
 export const ENV_FILE = '.env';
@@ -42,7 +42,13 @@ export function withSettings(text: string, settings: Record<string, string>): st
 }
 
 export function readEnvFile(): string {
-  return existsSync(ENV_FILE) ? decodeText(readFileSync(ENV_FILE)) : '';
+  try {
+    return decodeText(readFileSync(ENV_FILE));
+  } catch (error) {
+    // Python's virtual environments are often a folder of this name.
+    if (['ENOENT', 'EISDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) return '';
+    throw new Refusal('invalid', `Cannot read ${ENV_FILE} (${describeError(error)}). Check who owns it.`);
+  }
 }
 
 /** Adds the working directory's settings to the environment, whose own values win. */

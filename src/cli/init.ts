@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { realpath, rename, writeFile } from 'node:fs/promises';
+import { realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { cleanEnv, type Env, settingProblems } from '../config.ts';
-import { Refusal } from '../domain/errors.ts';
+import { describeError, Refusal } from '../domain/errors.ts';
 import { ENV_FILE, parseEnvFile, readEnvFile, withSettings } from './env-file.ts';
 import { openPrompts, type Prompts } from './prompts.ts';
 import { slackManifest } from './slack-manifest.ts';
@@ -68,8 +68,13 @@ async function answerTo(prompts: Prompts, { name, title, help, secret }: Questio
 async function save(text: string): Promise<void> {
   const target = existsSync(ENV_FILE) ? await realpath(ENV_FILE) : ENV_FILE;
   const draft = `${target}.${process.pid}.tmp`;
-  await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true });
-  await rename(draft, target);
+  try {
+    await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true });
+    await rename(draft, target);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw new Refusal('invalid', `Cannot write ${ENV_FILE} (${describeError(error)}). Run this in another folder.`);
+  }
 }
 
 export async function init(): Promise<void> {
@@ -94,5 +99,6 @@ export async function init(): Promise<void> {
   if (!env.COUNTERSIGN_API_TOKEN) changes.COUNTERSIGN_API_TOKEN = randomBytes(32).toString('base64url');
   await save(withSettings(before, changes));
   print(`\nSaved ${ENV_FILE}, with an API token for the CLI. Keep it out of version control.`);
-  print('Next: invite @Countersign to its channels, then run "countersign doctor" and "countersign start".');
+  const invite = (changes.SLACK_BOT_TOKEN ?? env.SLACK_BOT_TOKEN) ? 'invite @Countersign to its channels, then ' : '';
+  print(`Next: ${invite}run "countersign doctor" and "countersign start".`);
 }

@@ -13,11 +13,14 @@ addAgentCommands(program);
 addApprovalCommands(program);
 addReportCommands(program);
 
-// A reader such as `head` has seen enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-  process.exit();
+  // A reader such as `head` has seen enough.
+  if (error.code === 'EPIPE') process.exit();
+  note(`Cannot write the output (${error.message}).`);
+  process.exit(EXIT.failed);
 });
+// The work and its exit code do not depend on anyone reading the notes.
+process.stderr.on('error', () => undefined);
 
 try {
   await program.parseAsync();

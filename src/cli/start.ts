@@ -26,19 +26,23 @@ async function describe({ core, url, webhookUrl }: App, config: Config): Promise
   ].join('\n');
 }
 
-/** Serves until SIGINT or SIGTERM. */
-export async function start({ stages = process.env.COUNTERSIGN_STAGES }: { stages?: string }): Promise<void> {
-  const config = readConfig({ ...process.env, COUNTERSIGN_STAGES: stages });
-  // npm passes on the signal that the terminal already sent, so a second one must not cut the stop short.
-  const signalled = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
-  const app = await startApp(config);
-  // It is serving already, so a database that has just gone away must not end it.
-  print(await describe(app, config).catch(() => `Countersign is listening on ${app.url}`));
-  await signalled;
+/** Also for a start that still waits for a server. */
+function announceStop(): void {
   note('Stopping…');
   setTimeout(() => {
     note('Work in progress did not end in time. It is picked up at the next start.');
     process.exit(EXIT.failed);
   }, STOP_WITHIN_MS).unref();
+}
+
+/** Serves until SIGINT or SIGTERM. */
+export async function start({ stages = process.env.COUNTERSIGN_STAGES }: { stages?: string }): Promise<void> {
+  const config = readConfig({ ...process.env, COUNTERSIGN_STAGES: stages });
+  // npm passes on the signal that the terminal already sent, so a second one must not cut the stop short.
+  const signalled = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve)).then(announceStop);
+  const app = await startApp(config);
+  // It is serving already, so a database that has just gone away must not end it.
+  print(await describe(app, config).catch(() => `Countersign is listening on ${app.url}`));
+  await signalled;
   await app.stop();
 }

@@ -1,4 +1,4 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { parseEnvFile } from '../../../src/cli/env-file.ts';
 import { startModelStandIn } from '../../../src/sandbox/model/stand-in.ts';
@@ -48,7 +48,8 @@ it.concurrent('start serves alone on the embedded database, beside doctor, and s
   const env = { ...model.env, KUBECONFIG: kubeconfigPath(), COUNTERSIGN_API_TOKEN: 't'.repeat(20), PORT: '0' };
   const server = cli.launch(['start'], { env });
   try {
-    await expect.poll(() => server.output.stdout).toContain('Queue');
+    // Making the embedded database is slow on a busy machine.
+    await expect.poll(() => server.output.stdout, { timeout: 90_000 }).toContain('Queue');
     const { port } = new URL(/http:\S+/.exec(server.output.stdout)[0]);
     const inSlack = { ...slack.env, COUNTERSIGN_ADMINS: USERS.admin, COUNTERSIGN_CHANNELS: '#ops' };
     const { code, report } = await doctor(cli, { ...env, ...inSlack, PORT: port });
@@ -60,6 +61,14 @@ it.concurrent('start serves alone on the embedded database, beside doctor, and s
     await Promise.all([slack.stop(), model.stop()]);
   }
   expect((await server.ended).code).toBe(0);
+}, 150_000);
+
+it.concurrent('keeps its exit code beside a folder named .env, and with nobody reading its notes', async () => {
+  using cli = cliFolder();
+  mkdirSync(cli.path('.env'));
+  const { child, ended } = cli.launch(['runs']);
+  child.stderr.destroy();
+  expect((await ended).code).toBe(3);
 });
 
 it.concurrent('doctor names each fault and how to mend it', async () => {
@@ -98,8 +107,10 @@ it.concurrent('doctor does not call fine what it could not reach', async () => {
     ...{ SLACK_BOT_TOKEN: 'xoxb-dummy', SLACK_APP_TOKEN: 'xapp-dummy', SLACK_API_URL: `${dead.url}/` },
     COUNTERSIGN_ADMINS: USERS.admin,
     KUBECONFIG: cli.path('none'),
+    COUNTERSIGN_CONFIG: cli.path('none'),
   });
   dead.stop();
+  expect(report).toContain('settings fail Mend COUNTERSIGN_CONFIG');
   expect(report).toMatch(/database ok .*\nqueue fail .*REDIS_URL/);
   expect(report.match(/^slack \w+/gm)).toEqual(Array(3).fill('slack unchecked'));
   expect(report).toContain('cluster fail There is no kubeconfig');

@@ -30,11 +30,9 @@ it.concurrent(
     const embedded = { DATABASE_URL: '', REDIS_URL: '', COUNTERSIGN_ENCRYPTION_KEY: '' };
     // With no act stage, the approval is stored and waits.
     const env = { ...embedded, COUNTERSIGN_DATA_DIR: cli.path('.countersign'), COUNTERSIGN_STAGES: 'analyse' };
-    const [app, namespace, DATABASE_URL] = await Promise.all([
-      startTestApp({ slack: false, env }),
-      freshNamespace(),
-      freshDatabaseUrl(),
-    ]);
+    // Making the database blocks this process, for longer than the API server waits for a handshake.
+    const app = await startTestApp({ slack: false, env });
+    const [namespace, DATABASE_URL] = await Promise.all([freshNamespace(), freshDatabaseUrl()]);
     await apply(namespace, deployment('web'));
     const input = { namespace, kind: 'Deployment', name: 'web', replicas: 3, reason: 'Load.' };
     app.model.respond(({ body }) =>
@@ -54,6 +52,9 @@ it.concurrent(
       expect(statSync(cli.path('saved.gz')).mode & 0o777).toBe(0o600);
       const postgres = { DATABASE_URL, COUNTERSIGN_ENCRYPTION_KEY: key, COUNTERSIGN_STAGES: '' };
       expect(await cli.run(['restore', 'saved.gz'], { env: postgres })).toMatchObject({ code: 0 });
+      const unread = cli.launch(['backup', '-'], { env: postgres });
+      unread.child.stdout.destroy();
+      expect((await unread.ended).code).toBe(1);
       expect(await writesBy(namespace)).toEqual([]);
       Object.assign(app.env, postgres);
     });
@@ -69,7 +70,7 @@ it.concurrent(
   },
 );
 
-it.concurrent('neither overwrites a file nor saves a database that is not there', async () => {
+it.concurrent('neither overwrites a file nor saves a database that is not there', FIRST_START, async () => {
   using cli = cliFolder();
   writeFileSync(cli.path('old.gz'), 'kept');
   const results = await Promise.all([cli.run(['backup', 'old.gz']), cli.run(['backup', 'new.gz'])]);
