@@ -63,6 +63,10 @@ const envSchema = z.object({
   ANTHROPIC_BASE_URL: webUrl,
   KUBECONFIG: z.string().optional(),
   COUNTERSIGN_ONLY_NAMESPACES: words.pipe(z.array(namespaceSchema)),
+  COUNTERSIGN_READ_ONLY: z
+    .string()
+    .regex(/^(true|false)$/i, 'must be true or false')
+    .optional(),
   COUNTERSIGN_RETENTION: z
     .string()
     .refine(

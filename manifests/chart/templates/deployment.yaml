@@ -3,6 +3,7 @@
 {{- range $name, $list := dict "COUNTERSIGN_ADMINS" .Values.admins "COUNTERSIGN_CHANNELS" .Values.channels "COUNTERSIGN_ONLY_NAMESPACES" .Values.rbac.namespaces }}
 {{- if $list }}{{ $_ := set $env $name (join "," $list) }}{{ end }}
 {{- end }}
+{{- if .Values.rbac.readOnly }}{{ $_ := set $env "COUNTERSIGN_READ_ONLY" "true" }}{{ end }}
 {{- /* Named one by one, so that a missing key stops the pod instead of giving it a database of its own. */}}
 {{- $needed := concat (ternary (list "DATABASE_URL" "COUNTERSIGN_ENCRYPTION_KEY") (list) $postgres) (ternary (list "REDIS_URL") (list) .Values.redis.enabled) }}
 {{- /* What is switched off stays off, whatever the Secret holds. */}}

@@ -24,6 +24,7 @@ async function install(values: object, model = false) {
     KUBECONFIG: await kubeconfigFor(namespace, 'countersign'),
     COUNTERSIGN_NAMESPACE: namespace,
     COUNTERSIGN_ONLY_NAMESPACES: setting('COUNTERSIGN_ONLY_NAMESPACES') ?? '',
+    COUNTERSIGN_READ_ONLY: setting('COUNTERSIGN_READ_ONLY') ?? '',
   };
   const app = await startTestApp({ slack: false, model, env, timing: { sweepMs: 150 } });
   cleanUps.push(() => app.stop().then(() => helm(['uninstall', 'countersign', '--namespace', namespace])));
@@ -98,8 +99,8 @@ describe.concurrent('the chart', () => {
     }
   });
 
-  it('read-only: tells the model that Secrets and writes are refused, and proposes nothing', async () => {
-    const [{ app }, namespace] = await Promise.all([install({ rbac: { readOnly: true } }, true), broken('cart')]);
+  it('read-only: has no right to write, offers the model no write tool, and proposes nothing', async () => {
+    const [{ app, may }, namespace] = await Promise.all([install({ rbac: { readOnly: true } }, true), broken('cart')]);
     const tools = [
       { name: 'get_resource', input: { namespace, kind: 'Secret', name: 'database' } },
       { name: 'scale_workload', input: { namespace, kind: 'Deployment', name: 'cart', replicas: 3, reason: 'Load.' } },
@@ -113,7 +114,9 @@ describe.concurrent('the chart', () => {
     expect(proposals).toEqual([]);
     expect(JSON.stringify(told[0])).toContain('CrashLoopBackOff');
     const results = (told.at(-1) as { content: unknown[] }).content.map((result) => JSON.stringify(result));
-    expect(results).toEqual([expect.stringMatching(/not permitted/i), expect.stringContaining('cannot patch')]);
+    expect(results).toEqual([expect.stringMatching(/not permitted/i), expect.stringContaining('read-only')]);
+    expect(JSON.stringify(app.model.requests.map(({ body }) => body.tools))).not.toContain('scale_workload');
+    expect(await may({ verb: 'patch', group: 'apps', resource: 'deployments' })).toBe(false);
   });
 
   it('namespace-only: finds and heals a workload unprompted, with no word on the rest of the cluster', async () => {
