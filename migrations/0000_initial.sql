@@ -54,10 +54,11 @@ CREATE TABLE "homes" (
 	"seen_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
-CREATE TABLE "run_modals" (
+CREATE TABLE "open_modals" (
 	"view_id" text PRIMARY KEY NOT NULL,
 	"person" text NOT NULL,
-	"run_id" text NOT NULL,
+	"kind" text NOT NULL,
+	"subject_id" text NOT NULL,
 	"digest" text NOT NULL,
 	"opened_at" timestamp with time zone DEFAULT now() NOT NULL
 );

@@ -7,7 +7,7 @@ import type { Proposal } from '../store/schema.ts';
 import { parseShown } from './cards/batch-card.ts';
 import { confirmModal, diffModal, rejectModal } from './cards/decision-modals.ts';
 import type { Slack } from './context.ts';
-import { follow } from './home/runs/follow.ts';
+import { follow } from './home/open-modals.ts';
 import { type Click, onClick, onSubmit } from './interactions.ts';
 
 /** The buttons of a proposal, wherever it is shown. */
@@ -20,14 +20,13 @@ export function registerDecisions(slack: Slack): void {
   };
   /** A card and App Home redraw themselves. A modal that was acted in turns to the proposal's run, and follows it. */
   const showIn = async (viewId: string | null | undefined, { actor }: Access, [acted]: Proposal[]): Promise<void> => {
-    if (viewId && acted) await follow(slack, { viewId, person: actor.id, runId: acted.runId, digest: '' });
+    if (viewId && acted)
+      await follow(slack, { viewId, person: actor.id, kind: 'run', subjectId: acted.runId, digest: '' });
   };
   const showResult = ({ body: { view }, access }: Click, acted: Proposal[]): Promise<void> =>
     showIn(view?.type === 'modal' ? view.id : undefined, access, acted);
-  const onDecision = (actionId: RegExp, handle: (click: Click) => Promise<void>): void =>
-    onClick(slack, actionId, handle, { decides: true });
 
-  onDecision(/^(proposal|batch)_approve$/, async (click) => {
+  onClick(slack, /^(proposal|batch)_approve$/, async (click) => {
     const { access, value, open } = click;
     const shown = parseShown(value);
     const pending = await decidable(access, shown);
@@ -45,7 +44,7 @@ export function registerDecisions(slack: Slack): void {
     return undefined;
   });
 
-  onDecision(/^(proposal|batch)_reject$/, async ({ access, value, open }) => {
+  onClick(slack, /^(proposal|batch)_reject$/, async ({ access, value, open }) => {
     const shown = parseShown(value);
     const pending = await decidable(access, shown);
     if (pending.length > 0) await open(rejectModal(pending, shown));

@@ -40,8 +40,8 @@ export interface Click {
   value: string;
   action: BlockElementAction;
   body: BlockAction;
-  /** Opens a modal, on top of the one that was clicked in, if any. */
-  open(view: ModalView): Promise<void>;
+  /** Opens a modal, on top of the one that was clicked in, if any. Gives its id. */
+  open(view: ModalView): Promise<string>;
   /** Tells only the person who clicked, where they are looking, or failing that in their DM. */
   tell(message: Message): Promise<void>;
 }
@@ -56,8 +56,9 @@ export function onClick(
   const { web } = slack;
   slack.bolt.action<BlockAction>(actionId, async ({ ack, action, body, respond }) => {
     const user = body.user.id;
-    const open = async (view: ModalView): Promise<void> => {
-      await web.views[body.view?.type === 'modal' ? 'push' : 'open']({ trigger_id: body.trigger_id, view });
+    const open = async (view: ModalView): Promise<string> => {
+      const method = body.view?.type === 'modal' ? 'push' : 'open';
+      return (await web.views[method]({ trigger_id: body.trigger_id, view })).view?.id ?? '';
     };
     const tellInPlace = async (message: Message): Promise<unknown> => {
       if (body.view) return open(modal('Countersign', message.blocks));

@@ -1,10 +1,10 @@
 import { WebAPIRateLimitedError } from '@slack/web-api';
 import { gt, lte, sql } from 'drizzle-orm';
 import { pause, repeat } from '../../domain/repeat.ts';
-import { homes, runModals } from '../../store/schema.ts';
+import { homes, openModals } from '../../store/schema.ts';
 import type { Slack } from '../context.ts';
+import { updateModal } from './open-modals.ts';
 import { publishHome } from './publish.ts';
-import { updateRunModal } from './runs/follow.ts';
 import { TOPICS, type Topic, tabsOf } from './tabs.ts';
 
 /** Slack does not say when someone leaves App Home. */
@@ -18,15 +18,15 @@ type Changes = Map<Topic, Set<string>>;
 /** For each open view that may be outdated, a function that updates it and says whether it called Slack. */
 async function outdated(slack: Slack, changes: Changes, all: boolean): Promise<(() => Promise<boolean>)[]> {
   const { db } = slack.core;
-  if (all) await db.delete(runModals).where(lte(runModals.openedAt, OPEN_SINCE));
-  const modals = await db.select().from(runModals);
+  if (all) await db.delete(openModals).where(lte(openModals.openedAt, OPEN_SINCE));
+  const modals = await db.select().from(openModals);
   const seen = await db.select().from(homes).where(gt(homes.seenAt, OPEN_SINCE));
   const tabs = tabsOf(slack);
   const topicsOf = (id?: string): Topic[] => (tabs.find((tab) => tab.id === id) ?? tabs[0])?.topics ?? [];
   return [
     ...modals
-      .filter(({ runId }) => all || changes.get('run')?.has(runId) || changes.get('batch')?.has(runId))
-      .map((open) => () => updateRunModal(slack, open)),
+      .filter(({ kind, subjectId }) => all || changes.get(kind)?.has(subjectId) || changes.get('batch')?.has(subjectId))
+      .map((open) => () => updateModal(slack, open)),
     ...seen
       .filter(({ state, digest }) => all || !digest || topicsOf(state.tab).some((topic) => changes.has(topic)))
       .map((home) => () => publishHome(slack, home.person)),

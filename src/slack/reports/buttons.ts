@@ -14,24 +14,15 @@ import {
 } from '../../reports/actions.ts';
 import { getReport } from '../../reports/queries.ts';
 import { describeReport } from '../../reports/report.ts';
-import type { ReportDetail } from '../../reports/view.ts';
 import type { Report } from '../../store/schema.ts';
-import { context, modal, paragraph, plain, present, richText, section, span } from '../blocks/layout.ts';
+import { modal, paragraph, plain, richText, section, span } from '../blocks/layout.ts';
 import { fallbackText } from '../blocks/text.ts';
 import type { Slack } from '../context.ts';
 import { option } from '../home/forms/choices.ts';
+import { openFollowing } from '../home/open-modals.ts';
 import { type Click, onClick, onSubmit } from '../interactions.ts';
-import { reportBlocks } from './card.ts';
 
 const SNOOZES = { '1h': '1 hour', '4h': '4 hours', '1d': '1 day', '7d': '1 week' };
-
-function reportModal(detail: ReportDetail): ModalView {
-  const { channel, cardAt } = detail.report;
-  return modal(
-    'Report',
-    present(...reportBlocks(detail), channel && cardAt && context(`Its card is in <#${channel}>.`)),
-  );
-}
 
 function question(report: Report, action: string, label: string, hint: string, choices: [string, string][]): ModalView {
   const options = choices.map(([value, text]) => option({ value, label: text }));
@@ -60,14 +51,10 @@ function describeMute({ namespace, reason }: Setting<'mute'>): string {
 
 /** The buttons of a report, wherever it is shown. */
 export function registerReportButtons(slack: Slack): void {
-  const { core, web } = slack;
-  /** A card and App Home redraw themselves; a modal and a command's reply do not. */
-  const confirm = async ({ access, value, body, tell }: Click, done: string): Promise<void> => {
-    if (body.view?.type === 'modal') {
-      await web.views.update({ view_id: body.view.id, view: reportModal(await getReport(core, access, value)) });
-    } else if (body.container.is_ephemeral) {
-      await tell({ text: fallbackText(done), blocks: [section(done)] });
-    }
+  const { core } = slack;
+  /** A card, a modal and App Home redraw themselves; a command's reply does not. */
+  const confirm = async ({ body, tell }: Click, done: string): Promise<void> => {
+    if (body.container.is_ephemeral) await tell({ text: fallbackText(done), blocks: [section(done)] });
   };
 
   onClick(slack, 'report_solve', async (click) => {
@@ -82,13 +69,14 @@ export function registerReportButtons(slack: Slack): void {
     await replayReport(core, click.access, click.value);
     await confirm(click, 'It is being investigated again.');
   });
-  onClick(slack, 'report_open', async ({ access, value, body, open }) => {
+  onClick(slack, 'report_open', async (click) => {
+    const { access, value, body } = click;
     const { report } = await getReport(core, access, value);
     const getsCard = !report.cardAt && report.state === 'open';
     if (getsCard) await openCard(core, access, value);
     // From a digest, the new card appears right below.
     if (!getsCard || body.view || body.container.is_ephemeral)
-      await open(reportModal(await getReport(core, access, value)));
+      await openFollowing(slack, click, { kind: 'report', subjectId: value });
   });
 
   onClick(slack, 'report_snooze', async ({ access, value, open }) => {

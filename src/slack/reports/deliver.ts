@@ -39,7 +39,7 @@ async function renderDigest({ core }: Slack, id: string, sender: Sender): Promis
   const first = items[0]?.report;
   if (!first?.channel || !(await isStillAllowed(core, first.channel))) return;
   const title = id.startsWith(SUMMARY)
-    ? `${plural(total, 'problem')} began on ${first.cluster} while I was not watching`
+    ? `${plural(total, 'problem')} began on ${first.cluster} before I started watching`
     : `${plural(total, 'more problem')} this hour, not urgent`;
   const isUrgent = first.state === 'open' && first.severity === 'critical' && id.startsWith(SUMMARY);
   const onCall = isUrgent && installSettings(await loadSettings(core.db)).onCallGroup;

@@ -21,11 +21,12 @@ export const homes = pgTable('homes', {
   seenAt: instant('seen_at').notNull().defaultNow(),
 });
 
-/** Open modals that follow a run. */
-export const runModals = pgTable('run_modals', {
+/** Open modals that follow a run or a report. */
+export const openModals = pgTable('open_modals', {
   viewId: text('view_id').primaryKey(),
   person: text().notNull(),
-  runId: text('run_id').notNull(),
+  kind: text().$type<'run' | 'report'>().notNull(),
+  subjectId: text('subject_id').notNull(),
   digest: text().notNull(),
   openedAt: instant('opened_at').notNull().defaultNow(),
 });

@@ -6,7 +6,7 @@ import { requireAgent } from '../../../src/agents/registry.ts';
 import { appendEvents } from '../../../src/runs/event-log.ts';
 import { startRun } from '../../../src/runs/start.ts';
 import { buttonsOf, CHANNELS, type Person, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
-import { agents, conversations, runModals } from '../../../src/store/schema.ts';
+import { agents, conversations, openModals } from '../../../src/store/schema.ts';
 import { apply, freshNamespace, getObject } from '../../support/cluster.ts';
 import { agentSpec, clickFor, homeText, modalText, useApp, visit } from './helpers.ts';
 
@@ -103,7 +103,7 @@ describe('runs', () => {
     expect(textOf(await reply(viewer, 'runs groser'))).toContain('Did you mean');
     expect(textOf(approver.home())).toContain('No runs to show');
     await viewer.closeModal();
-    expect(await app().core.db.$count(runModals)).toBe(0);
+    expect(await app().core.db.$count(openModals)).toBe(0);
   });
 
   it('stops one from its modal', async () => {
@@ -148,7 +148,7 @@ describe('approvals', () => {
     expect(textOf(dm(approver))).not.toContain('Make it safe');
     await approver.click(dm(approver), 'Review 1 change');
     // As for a report's modal, or one that has been open too long.
-    await app().core.db.delete(runModals);
+    await app().core.db.delete(openModals);
     await approver.click(approver.modal(), 'Approve');
     await modalText(approver).toContain('Undo');
     await expect.poll(card).toContain(`approved by <@${USERS.approver}>`);
@@ -156,7 +156,7 @@ describe('approvals', () => {
     await approver.click(approver.modal(), 'Undo');
     await modalText(approver).toMatch(/Undoes.*Waiting for approval/s);
     await approver.click(approver.modal(), 'Reject');
-    await app().core.db.delete(runModals);
+    await app().core.db.delete(openModals);
     await approver.submit();
     await modalText(approver).toContain('Rejected');
   });

@@ -138,7 +138,9 @@ describe.concurrent('a group of alerts', () => {
     const list = admin.ephemerals().at(-1);
     const nth = (list?.blocks ?? []).slice(1).findIndex((block) => textOf(block).includes('out-of-scope'));
     await admin.click(list, 'Open', { nth });
-    expect(textOf(admin.modal())).toContain('password=[redacted]');
+    await eventually(() => textOf(admin.modal())).toContain('password=[redacted]');
+    await send(namespace, {}, []);
+    await eventually(() => textOf(admin.modal())).toContain('*Solved*');
     expect(rootsAbout(app, 'out-of-scope')).toEqual([]);
   });
 

@@ -13,8 +13,8 @@ import { code } from '../../blocks/text.ts';
 import type { Slack } from '../../context.ts';
 import { onClick } from '../../interactions.ts';
 import { goButton, goSelect, header, paged } from '../controls.ts';
+import { openFollowing } from '../open-modals.ts';
 import { showHome } from '../publish.ts';
-import { openRun } from '../runs/follow.ts';
 import { addTab, type HomeState } from '../tabs.ts';
 import { agentBox } from './box.ts';
 import { registerEditor } from './editor.ts';
@@ -69,7 +69,7 @@ export function registerAgents(slack: Slack): void {
     const { access, value, body } = click;
     const [agent, cluster] = JSON.parse(value) as [string, string?];
     const run = await runByHand(core, access, { agent, cluster, key: `slack:${body.trigger_id}` });
-    await openRun(slack, click, run.id).catch((err: unknown) => {
+    await openFollowing(slack, click, { kind: 'run', subjectId: run.id }).catch((err: unknown) => {
       core.log.warn({ err }, 'Could not show a run');
       return click.tell(saying(`Started ${code(run.agent)}. Follow it under Runs in my Home tab.`));
     });

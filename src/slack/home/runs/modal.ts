@@ -1,7 +1,11 @@
 import type { KnownBlock, ModalView, RichTextSection } from '@slack/types';
-import type { DecidedProposal } from '../../../approvals/batches.ts';
+import { type Access, requireRole } from '../../../access/roles.ts';
+import { type DecidedProposal, loadBatch } from '../../../approvals/batches.ts';
 import { clip, formatDuration, plural } from '../../../domain/text.ts';
-import type { Timeline, TimelineEntry } from '../../../domain/timeline.ts';
+import { foldEvents, type Timeline, type TimelineEntry } from '../../../domain/timeline.ts';
+import { readEvents } from '../../../runs/event-log.ts';
+import { runPageUrl } from '../../../runs/links.ts';
+import { getRun, maySeeRun } from '../../../runs/queries.ts';
 import type { Run } from '../../../store/schema.ts';
 import {
   actions,
@@ -18,7 +22,9 @@ import {
 import { markdownParts } from '../../blocks/markdown.ts';
 import { proposalBlocks } from '../../cards/batch-card.ts';
 import { inputInBrief } from '../../cards/run-message.ts';
+import type { Slack } from '../../context.ts';
 import { header } from '../controls.ts';
+import { threadUrl } from '../thread-links.ts';
 import { oneLine, runFacts, runTitle } from './words.ts';
 
 const MAX_STEPS = 30;
@@ -92,4 +98,15 @@ export function runModal({ run, proposals, shown }: RunDetail): ModalView {
       ...(shown ? timelineBlocks(shown.timeline) : []),
     ),
   );
+}
+
+export async function loadRunModal(slack: Slack, access: Access, runId: string): Promise<ModalView> {
+  const { core } = slack;
+  requireRole(access);
+  const batch = await loadBatch(core.db, runId, access.view);
+  if (batch.proposals.length > 0 && !maySeeRun(access, batch.run)) return runModal(batch);
+  const run = await getRun(core, access, runId);
+  const [events, thread] = await Promise.all([readEvents(core.db, runId), threadUrl(slack, access, run)]);
+  const shown = { timeline: foldEvents(events), pageUrl: runPageUrl(core, runId), threadUrl: thread };
+  return runModal({ run, proposals: batch.proposals, shown });
 }

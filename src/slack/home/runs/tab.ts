@@ -14,9 +14,9 @@ import { onClick, onSubmit } from '../../interactions.ts';
 import { goButton, header, type Paged, paged } from '../controls.ts';
 import { choiceField, type Field, textField } from '../forms/fields.ts';
 import { inline, inputs, readForm } from '../forms/form.ts';
+import { follow, loadModal, openFollowing, registerOpenModals } from '../open-modals.ts';
 import { digestOf } from '../publish.ts';
 import { addTab } from '../tabs.ts';
-import { follow, loadRunModal, openRun, registerRunModals } from './follow.ts';
 import { runBlocks } from './words.ts';
 
 const RUNS_PER_PAGE = 15;
@@ -64,8 +64,8 @@ export function registerRuns(slack: Slack): void {
     },
   });
 
-  registerRunModals(slack);
-  onClick(slack, 'run_open', (click) => openRun(slack, click, click.value));
+  registerOpenModals(slack);
+  onClick(slack, 'run_open', (click) => openFollowing(slack, click, { kind: 'run', subjectId: click.value }));
   onClick(slack, 'run_new', async ({ access, value, open }) => {
     const blocks = inputs(await newRunFields(slack, access), { agent: value || BUILT_IN_AGENT });
     await open(modal('New run', blocks, { callbackId: 'run_start', submit: 'Run' }));
@@ -80,8 +80,9 @@ export function registerRuns(slack: Slack): void {
       () => runByHand(core, access, { ...request, key: `slack:${view.id}` }),
       () => 'prompt',
     );
-    const shown = await loadRunModal(slack, access, run.id);
-    await follow(slack, { viewId: view.id, person: access.actor.id, runId: run.id, digest: digestOf(shown) });
+    const subject = { kind: 'run', subjectId: run.id } as const;
+    const shown = await loadModal(slack, access, subject);
+    await follow(slack, { ...subject, viewId: view.id, person: access.actor.id, digest: digestOf(shown) });
     return { response_action: 'update', view: shown };
   });
 }

@@ -1,0 +1,76 @@
+import type { ModalView } from '@slack/types';
+import { eq, sql } from 'drizzle-orm';
+import type { Access } from '../../access/roles.ts';
+import { Refusal } from '../../domain/errors.ts';
+import { openModals } from '../../store/schema.ts';
+import { modal } from '../blocks/layout.ts';
+import type { Slack } from '../context.ts';
+import { slackErrorCode } from '../directory.ts';
+import { explain } from '../explain.ts';
+import { type Click, roleHolder } from '../interactions.ts';
+import { loadReportModal } from '../reports/modal.ts';
+import { digestOf } from './publish.ts';
+import { loadRunModal } from './runs/modal.ts';
+
+const CALLBACK_ID = 'followed_modal';
+const LOADERS = { run: loadRunModal, report: loadReportModal };
+
+type OpenModal = typeof openModals.$inferSelect;
+type Subject = Pick<OpenModal, 'kind' | 'subjectId'>;
+
+/** Asks Slack to say when it is closed. */
+function followed(view: ModalView): ModalView {
+  return { ...view, callback_id: CALLBACK_ID, notify_on_close: true };
+}
+
+export async function loadModal(slack: Slack, access: Access, { kind, subjectId }: Subject): Promise<ModalView> {
+  return followed(await LOADERS[kind](slack, access, subjectId));
+}
+
+/** From now on the modal follows its subject, starting with whatever happened while it was opening. */
+export async function follow({ core }: Slack, open: Omit<OpenModal, 'openedAt'>): Promise<void> {
+  await core.db
+    .insert(openModals)
+    .values(open)
+    .onConflictDoUpdate({ target: openModals.viewId, set: { ...open, openedAt: sql`now()` } });
+  await core.signals.send(core.db, open.kind, open.subjectId);
+}
+
+export async function openFollowing(slack: Slack, { access, open }: Click, subject: Subject): Promise<void> {
+  const view = await loadModal(slack, access, subject);
+  await follow(slack, { ...subject, viewId: await open(view), person: access.actor.id, digest: digestOf(view) });
+}
+
+async function forget({ core }: Slack, viewId: string): Promise<void> {
+  await core.db.delete(openModals).where(eq(openModals.viewId, viewId));
+}
+
+/** Says whether that took a call to Slack. */
+export async function updateModal(slack: Slack, open: OpenModal): Promise<boolean> {
+  const { viewId, person } = open;
+  const view = await roleHolder(slack, person)
+    .then((access) => loadModal(slack, access, open))
+    .catch(async (error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+      return followed(modal('Countersign', (await explain(slack, person, error)).blocks));
+    });
+  const digest = digestOf(view);
+  if (digest === open.digest) return false;
+  const stillOpen = eq(openModals.viewId, viewId);
+  if ((await slack.core.db.$count(openModals, stillOpen)) === 0) return false;
+  try {
+    await slack.web.views.update({ view_id: viewId, view });
+    await slack.core.db.update(openModals).set({ digest }).where(stillOpen);
+  } catch (error) {
+    if (slackErrorCode(error) !== 'not_found') throw error;
+    await forget(slack, viewId);
+  }
+  return true;
+}
+
+export function registerOpenModals(slack: Slack): void {
+  slack.bolt.view({ callback_id: CALLBACK_ID, type: 'view_closed' }, async ({ ack, view }) => {
+    await forget(slack, view.id);
+    await ack();
+  });
+}
