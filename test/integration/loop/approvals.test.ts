@@ -142,29 +142,6 @@ describe.concurrent('deciding', () => {
     expect(chat.requests().at(-1)?.lastUserText).toMatch(/one\. Recovered.*\n.*two\. Failed.*\n.*three\. Not applied/);
   });
 
-  it('makes five proposals of five patches repeated twenty times, and shows a 404 in the thread', async () => {
-    const namespace = await freshNamespace();
-    const names = ['a', 'b', 'c', 'd', 'e'];
-    await apply(namespace, ...names.map((name) => configMap(name, { level: 'info' })));
-    const budgets = { toolCalls: 200 };
-    await createAgent(app.core, app.admin, {
-      displayName: 'repeater',
-      instruction: 'Go.',
-      tools: [{ name: 'patch_resource' }],
-      budgets,
-    });
-    const patches = names.map((name) => patch(namespace, name, { data: { level: 'debug' } }, 'ConfigMap'));
-    const tools = [
-      patch(namespace, 'ghost', { data: { level: 'debug' } }, 'ConfigMap'),
-      ...Array(20).fill(patches).flat(),
-    ];
-    const chat = await ask('repeater go', proposing(...tools));
-    await approver.click(await chat.card('5 changes need approval'), 'Approve all');
-    await chat.card('5 applied');
-    expect(await written(namespace)).toEqual(names);
-    expect(chat.text()).toMatch(/ghost.*(does not exist|not found)/i);
-  });
-
   it('merges two edits to one object, and sends a refused dry run to the model only', async () => {
     const namespace = await withDeployments('web');
     const edits = [
@@ -284,6 +261,30 @@ describe.concurrent('deciding', () => {
     expect(await auditOf(namespace)).toEqual([`proposal.proposed ${USERS.approver}`, 'proposal.failed system']);
     expect(await written(namespace)).toEqual([]);
   });
+});
+
+// A hundred calls, one after another, would wait on every test that ran beside them.
+it('makes five proposals of five patches repeated twenty times, and shows a 404 in the thread', async () => {
+  const namespace = await freshNamespace();
+  const names = ['a', 'b', 'c', 'd', 'e'];
+  await apply(namespace, ...names.map((name) => configMap(name, { level: 'info' })));
+  const budgets = { toolCalls: 200 };
+  await createAgent(app.core, app.admin, {
+    displayName: 'repeater',
+    instruction: 'Go.',
+    tools: [{ name: 'patch_resource' }],
+    budgets,
+  });
+  const patches = names.map((name) => patch(namespace, name, { data: { level: 'debug' } }, 'ConfigMap'));
+  const tools = [
+    patch(namespace, 'ghost', { data: { level: 'debug' } }, 'ConfigMap'),
+    ...Array(20).fill(patches).flat(),
+  ];
+  const chat = await ask('repeater go', proposing(...tools));
+  await approver.click(await chat.card('5 changes need approval'), 'Approve all');
+  await chat.card('5 applied');
+  expect(await written(namespace)).toEqual(names);
+  expect(chat.text()).toMatch(/ghost.*(does not exist|not found)/i);
 });
 
 // A person has one modal open at a time.
