@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { RE2JS } from 're2js';
 import { isCredentialName, isDoubtfulName, isHarmlessValue, looksGenerated } from './credential-names.ts';
 import type { KubeObject } from './kube.ts';
@@ -45,9 +46,16 @@ function maskOnce(text: string): string {
   );
 }
 
+/** Colour codes can stand between a name and its value. They are dropped only where they hide a credential. */
+function uncoloured(text: string): string {
+  if (!text.includes('\x1b')) return text;
+  const plain = stripVTControlCharacters(text);
+  return maskOnce(plain) === plain ? text : plain;
+}
+
 /** A mask can end a word and so lay bare another credential, hence the further passes. */
 function redactProse(text: string): string {
-  let current = storable(text);
+  let current = uncoloured(storable(text));
   for (let pass = 0; pass < MAX_PASSES; pass++) {
     const next = maskOnce(current);
     if (next === current) break;

@@ -21,6 +21,7 @@ const carriers = [
   (s) => `Cookie: a=b; session=${s}`,
   (s) => `starting with DB_PASSWORD=${s} and more`,
   (s) => `STRIPE_KEY=${s}`,
+  (s) => `\x1b[36mpassword\x1b[0m=${s}`,
   (s) => `example.com/api-token: ${s}`,
   (s) => `Server=db;Password=${s};Timeout=3`,
   (s) => `login failed, password: ${s}`,
