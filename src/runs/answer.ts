@@ -5,6 +5,7 @@ import { type RunEnding, type RunEvent, totalTokens } from '../domain/events.ts'
 import type { Budgets, Model } from '../domain/model.ts';
 import { StreamRedactor } from '../domain/redact-stream.ts';
 import { allowedTools, offeredTools } from '../gate/gate.ts';
+import { isReadOnly } from '../gate/policy.ts';
 import { offeredServerTools } from '../gate/server-tools.ts';
 import { type Standing, standingOf } from '../gate/standing.ts';
 import type { Lease } from '../store/contract.ts';
@@ -129,7 +130,7 @@ async function byModel(
     earlierChanges(working, evidence),
   ]);
   working.limits = budgets;
-  const briefing = { evidence: evidence.text, proposals: news.text, earlier };
+  const briefing = { evidence: evidence.text, proposals: news.text, earlier, readOnly: isReadOnly(core, standing) };
   const { ending, answer } = await runTurn({
     client,
     history,

@@ -26,6 +26,7 @@ export interface Briefing {
   proposals: string;
   /** What came of earlier changes to the same objects. */
   earlier: string;
+  readOnly: boolean;
 }
 
 export function userPrompt(run: PlacedRun, { namespaces, labelSelector }: Reach, briefing: Briefing): string {
@@ -33,6 +34,7 @@ export function userPrompt(run: PlacedRun, { namespaces, labelSelector }: Reach,
     `Cluster ${run.cluster}`,
     namespaces === '*' ? '' : `only namespaces ${namespaces.join(' ')}`,
     labelSelector ? `only objects matching ${labelSelector}` : '',
+    briefing.readOnly ? 'read-only (describe a fix; you cannot propose it)' : '',
     `${new Date().toISOString().slice(0, 16)}Z`,
   ];
   return [

@@ -93,6 +93,11 @@ describe('policies', () => {
     expect(await offeredIn([namespace, 'default'])).toContain('scale_workload');
     expect(await offeredIn([namespace])).toContain('get_logs');
     expect(await offeredIn([namespace])).not.toContain('scale_workload');
+
+    await changeSetting(core, app.admin, 'policy', 'test', () => ({ readOnly: true }));
+    const chat = await ask('scale', [{ text: 'I cannot.' }]);
+    await chat.answers(1);
+    expect(chat.requests()[0]?.lastUserText).toContain('Cluster sandbox, read-only');
   });
 
   it("tells the approver when it is the asker's role that has gone", async ({ onTestFinished }) => {
