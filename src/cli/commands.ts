@@ -15,14 +15,6 @@ function scriptable(command: Command): Command {
   return command.option('--json', 'print JSON').hook('preAction', loadEnvFile);
 }
 
-/** A command that opens the database itself. */
-function storing(command: Command): Command {
-  return command.hook('preAction', async () => {
-    loadEnvFile();
-    if (!process.env.DATABASE_URL) (await import('./heap.ts')).keepEmbeddedSmall();
-  });
-}
-
 function paged(command: Command, limit: number): Command {
   return scriptable(command)
     .option('--cluster <name>', 'only this cluster')
@@ -38,14 +30,18 @@ export function addLocalCommands(program: Command): void {
     .description('set up the Slack app, the tokens and .env')
     .action(async () => (await import('./init.ts')).init());
 
-  storing(program.command('doctor'))
+  program
+    .command('doctor')
+    .hook('preAction', loadEnvFile)
     .option('--json', 'print JSON')
     .description('check the settings, Slack, the model, cluster rights, the database and the queue')
     .action(async (options) => {
       process.exitCode = await (await import('./doctor/doctor.ts')).doctor(options);
     });
 
-  storing(program.command('start'))
+  program
+    .command('start')
+    .hook('preAction', loadEnvFile)
     .description('serve Slack, the API and the run page')
     .option('--stages <names>', 'run only these of observe,analyse,act,feedback,recommend')
     .action(async (options) => {
@@ -70,15 +66,23 @@ export function addLocalCommands(program: Command): void {
       process.exitCode = await (await import('./scan.ts')).scan(options);
     });
 
-  storing(program.command('backup <file>'))
+  program
+    .command('backup <file>')
+    .hook('preAction', loadEnvFile)
     .description('save the database to a file, or with - to standard output')
     .action(async (file) => (await import('./backup.ts')).backupTo(file));
 
-  storing(program.command('restore <file>'))
+  program
+    .command('restore <file>')
+    .hook('preAction', loadEnvFile)
     .description('fill an empty database from a backup, or with - from standard input')
     .action(async (file) => (await import('./backup.ts')).restoreFrom(file));
 
-  storing(program.command('token').description('make named API tokens').command('create <name>'))
+  program
+    .command('token')
+    .description('make named API tokens')
+    .command('create <name>')
+    .hook('preAction', loadEnvFile)
     .description('make a token that acts as a person, by opening the database directly')
     .requiredOption('--user <id>', 'their member id')
     .option('--json', 'print JSON')

@@ -13,7 +13,6 @@ import { INSTALL } from '../domain/settings.ts';
 import { startSandboxCluster } from '../sandbox/cluster/index.ts';
 import { installShop, SHOP_BREAKAGES, SHOP_NAMESPACE } from '../sandbox/cluster/shop.ts';
 import { GROUPS, startSlackStandIn, USERS } from '../sandbox/slack/stand-in.ts';
-import { keepEmbeddedSmall } from './heap.ts';
 import { note, print } from './terminal.ts';
 
 const WATCHER = 'workload-troubleshooter';
@@ -61,7 +60,6 @@ export async function demo({ port }: { port?: number }): Promise<void> {
     parts.push(slack);
 
     step('Starting Countersign');
-    keepEmbeddedSmall();
     const app = await startApp(
       readConfig({
         ...{ ANTHROPIC_API_KEY, ANTHROPIC_BASE_URL, COUNTERSIGN_MODEL, PATH, LOG_LEVEL, ...slack.env },

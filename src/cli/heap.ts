@@ -18,12 +18,3 @@ export function keepHeapSmall(): void {
     factor = wanted;
   }).observe({ entryTypes: ['gc'] });
 }
-
-/**
- * The embedded database is WebAssembly. Optimising it takes Node 24 half a gigabyte, and most of a start's CPU time,
- * to make only long scans a third quicker.
- */
-export function keepEmbeddedSmall(): void {
-  setFlagsFromString('--no-wasm-dynamic-tiering');
-  setFlagsFromString('--no-wasm-tier-up');
-}

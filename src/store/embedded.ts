@@ -1,6 +1,7 @@
 import { existsSync, fsyncSync } from 'node:fs';
 import { readdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { type Extension, PGlite } from '@electric-sql/pglite';
 import { DEFAULT_SCHEMA as QUEUE_SCHEMA } from 'bullmq';
 import { drizzle } from 'drizzle-orm/pglite';
@@ -79,6 +80,9 @@ async function startPglite(dataDir: string): Promise<PGlite> {
     await rm(folder, { recursive: true, force: true });
   }
 
+  // Optimising PGlite's WebAssembly takes Node 24 half a gigabyte, to make only long scans a third quicker.
+  setFlagsFromString('--no-wasm-dynamic-tiering');
+  setFlagsFromString('--no-wasm-tier-up');
   const pglite = await PGlite.create(folder, {
     startParams: [
       ...PGlite.defaultStartParams.filter((param) => param !== '-F'),
