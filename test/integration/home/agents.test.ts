@@ -102,7 +102,7 @@ describe('the agent form', () => {
       triggers: [
         { type: 'schedule', cron: '0 6 * * 1-5' },
         { type: 'deploy' },
-        { type: 'schedule', every: 'hour', day: 3 },
+        { type: 'schedule', every: 'month', day: 3 },
       ],
     });
     await configure('kept');
