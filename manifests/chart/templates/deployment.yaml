@@ -1,5 +1,5 @@
 {{- $postgres := .Values.postgres.enabled }}
-{{- $env := dict "COUNTERSIGN_HOST" "0.0.0.0" "PORT" 3000 "COUNTERSIGN_WEBHOOK_PORT" 3001 "COUNTERSIGN_DATA_DIR" "/data/countersign" }}
+{{- $env := dict "PORT" 3000 "COUNTERSIGN_WEBHOOK_PORT" 3001 "COUNTERSIGN_DATA_DIR" "/data/countersign" }}
 {{- range $name, $list := dict "COUNTERSIGN_ADMINS" .Values.admins "COUNTERSIGN_CHANNELS" .Values.channels "COUNTERSIGN_ONLY_NAMESPACES" .Values.rbac.namespaces }}
 {{- if $list }}{{ $_ := set $env $name (join "," $list) }}{{ end }}
 {{- end }}
@@ -78,7 +78,7 @@ spec:
             {{- end }}
             {{- $_ := set $env $name $value }}
             {{- end }}
-            {{- range $name, $value := $env }}
+            {{- range $name, $value := merge $env (dict "COUNTERSIGN_HOST" "0.0.0.0") }}
             - name: {{ quote $name }}
               value: {{ quote $value }}
             {{- end }}
