@@ -84,7 +84,10 @@ export async function openQueues(
         stalledInterval: Math.ceil(lockMs / 2),
         runRetryDelay: 1000,
       };
-      workers.push(new Worker(name, track, options, broker.backend).on('error', report));
+      const worker = new Worker(name, track, options, broker.backend).on('error', report);
+      // On Postgres, a worker that is closed before it is ready still takes a connection, and never returns it.
+      const ready = worker.waitUntilReady().catch(report);
+      workers.push({ close: () => ready.then(() => worker.close()) });
     },
 
     reconcileSchedules: (name, schedules) => reconcileSchedules(queues[name], schedules),
