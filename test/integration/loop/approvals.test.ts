@@ -124,8 +124,9 @@ describe.concurrent('deciding', () => {
     const card = await chat.card();
     const version = async () => (await api('GET', deploymentPath(namespace, 'web'))).metadata.resourceVersion;
     const before = await version();
-    await api('DELETE', `/api/v1/namespaces/${namespace}/pods`);
-    await until(async () => (await version()) !== before);
+    const churn = { status: { unavailableReplicas: 1 } };
+    await api('PATCH', `${deploymentPath(namespace, 'web')}/status`, churn, 'application/merge-patch+json');
+    expect(await version()).not.toBe(before);
     await approver.click(card, 'Approve');
     await chat.card('Recovered');
   });
