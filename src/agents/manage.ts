@@ -27,7 +27,7 @@ function requireManager(access: Access): void {
   if (!access.managesAgents) throw new NeedsAdmin('Only a Countersign admin can change agents.');
 }
 
-export function requireEditable({ name, resource }: Agent): void {
+function requireEditable({ name, resource }: Agent): void {
   if (!resource) return;
   throw new Refusal(
     'conflict',

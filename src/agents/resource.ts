@@ -35,7 +35,7 @@ export function parseAgents(yaml: string): AgentDocument[] {
   });
 }
 
-export function agentResource({ name, spec }: Pick<Agent, 'name' | 'spec'>): object {
+function agentResource({ name, spec }: Pick<Agent, 'name' | 'spec'>): object {
   return { apiVersion: API_VERSION, kind: 'Agent', metadata: { name }, spec };
 }
 

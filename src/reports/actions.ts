@@ -12,7 +12,7 @@ import type { Report } from '../store/schema.ts';
 import { describeReport, editReport, type Ledger } from './report.ts';
 import { loadViews } from './view.ts';
 
-export const MAX_SNOOZE_MS = 30 * 86_400_000;
+const MAX_SNOOZE_MS = 30 * 86_400_000;
 
 export function requireSight(access: Access, { namespaces }: Report): void {
   requireRole(access);

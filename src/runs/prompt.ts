@@ -15,7 +15,7 @@ export function systemPrompt({ spec }: Agent): string {
 }
 
 /** Data inside a tag that it cannot close. */
-export function tagged(tag: string, data: string): string {
+function tagged(tag: string, data: string): string {
   const safe = data.replace(/<(?=\/?\s*(evidence|context|proposals|earlier)\b)/gi, '‹');
   return data.trim() ? `<${tag}>\n${safe}\n</${tag}>` : '';
 }

@@ -58,7 +58,7 @@ async function handleSignals(core: Core, lane: string): Promise<void> {
   if (isFull) await enqueue(core, 'observe', lane);
 }
 
-export function handleObservation(core: Core, { id, intendedAt }: Job): Promise<void> {
+function handleObservation(core: Core, { id, intendedAt }: Job): Promise<void> {
   if (intendedAt) return runSchedule(core, id, intendedAt);
   const [kind, rest = ''] = id.split(':');
   if (kind === 'report') return advanceReport(core, rest);

@@ -76,7 +76,7 @@ export function describeProbe(spec: Container | undefined, type: 'liveness' | 'r
   return [`${type}Probe: ${action} (${timing})${ports ? `; container ports: ${ports}` : ''}`];
 }
 
-export function describeExit({ label, status, spec }: Instance, end: Termination | undefined): string[] {
+function describeExit({ label, status, spec }: Instance, end: Termination | undefined): string[] {
   const restarts = status.restartCount ? `, ${plural(status.restartCount, 'restart')}` : '';
   const exit = end ? `exit code ${end.exitCode}${end.reason ? ` (${end.reason})` : ''}` : status.state?.waiting?.reason;
   const limit = end?.reason === 'OOMKilled' ? `, memory limit ${spec?.resources?.limits?.memory ?? 'not set'}` : '';

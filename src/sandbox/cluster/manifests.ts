@@ -31,7 +31,7 @@ export function manifest(apiVersion: string, kind: string, name: string, fields:
   return { apiVersion, kind, metadata: { name }, ...fields };
 }
 
-export function podTemplate(name: string, options: PodOptions = {}): { metadata: object; spec: Wire<V1PodSpec> } {
+function podTemplate(name: string, options: PodOptions = {}): { metadata: object; spec: Wire<V1PodSpec> } {
   const { image = IMAGES.web, env, memory = '128Mi', sidecar, container, pod } = options;
   const app: Container = {
     name: 'app',

@@ -26,7 +26,7 @@ import { code, escapeText, fallbackText, mention, time } from '../blocks/text.ts
 const MAX_CHANGED_LINES = 14;
 
 /** A button's value names the revisions on the card, so a click can never approve a diff that it did not show. */
-export function shownValue(proposals: Shown[]): string {
+function shownValue(proposals: Shown[]): string {
   return proposals.map(({ id, revision }) => `${id}:${revision}`).join(',');
 }
 

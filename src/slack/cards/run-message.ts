@@ -40,7 +40,7 @@ function taskOf(
 }
 
 /** A run's steps. Of many, it shows the latest, and failures before anything else. */
-export function timelineBlock({ entries, answer, end }: Timeline): PlanBlock | undefined {
+function timelineBlock({ entries, answer, end }: Timeline): PlanBlock | undefined {
   if (entries.length === 0) return undefined;
   const failed = (entry: TimelineEntry): boolean => entry.kind === 'tool' && entry.error !== undefined;
   const kept = new Set(

@@ -34,7 +34,7 @@ function textsIn(node: unknown): string[] {
 }
 
 /** Everything a message says. Alerts often have an empty `text`, with the content in blocks or attachments. */
-export function textOfMessage(message: object): string {
+function textOfMessage(message: object): string {
   const texts = [...new Set(textsIn(message))].filter(Boolean).slice(0, 300);
   return texts.filter((text, index) => !texts.slice(0, index).some((earlier) => earlier.includes(text))).join('\n');
 }

@@ -41,7 +41,7 @@ export function uncheckedNote(clusters: string[]): KnownBlock | false {
   );
 }
 
-export function digestMessage({ items, total, told, unchecked, postedAt }: Review): Message {
+function digestMessage({ items, total, told, unchecked, postedAt }: Review): Message {
   const shown = items.slice(0, DIGEST_ITEMS);
   const isFresh = (at: number | undefined): boolean => at === Number(postedAt);
   // In a first digest everything is new, so nothing is marked.

@@ -88,7 +88,7 @@ export async function runOf(scene: Scene, owner: Manifest, suffix: number, optio
 }
 
 /** Defines a namespaced kind. Doing so again changes nothing, so cases can share one. */
-export async function defineKind(scene: Scene, group: string, kind: string): Promise<void> {
+async function defineKind(scene: Scene, group: string, kind: string): Promise<void> {
   const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   const versions = [{ name: 'v1', served: true, storage: true, schema, subresources: { status: {} } }];

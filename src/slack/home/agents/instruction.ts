@@ -1,7 +1,7 @@
 import { LIMITS } from '../../blocks/limits.ts';
 import { asSlackKeeps } from '../forms/form.ts';
 
-export const INSTRUCTION_INPUTS = 3;
+const INSTRUCTION_INPUTS = 3;
 
 /** A part is cut about here where it can be, which leaves room to type. */
 const ROOMY = 2700;

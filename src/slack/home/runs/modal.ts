@@ -74,7 +74,7 @@ function timelineBlocks({ entries, answer, reports, end }: Timeline): KnownBlock
   );
 }
 
-export function runModal({ run, proposals, shown }: RunDetail): ModalView {
+function runModal({ run, proposals, shown }: RunDetail): ModalView {
   return modal(
     'Run',
     present<KnownBlock>(

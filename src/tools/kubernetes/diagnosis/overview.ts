@@ -8,7 +8,7 @@ import { clip, plural } from '../../../domain/text.ts';
 import { bullet, fitting, headline, sizeOf } from './markdown.ts';
 import { isFault } from './sections.ts';
 
-export function findingLine(finding: Finding): string {
+function findingLine(finding: Finding): string {
   return bullet(`${describeRef(finding)} (${finding.reason}, ${finding.severity}): ${clip(finding.summary, 160)}`);
 }
 
