@@ -1,8 +1,8 @@
 import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { eq } from 'drizzle-orm';
-import { afterAll, describe, expect, inject, it, onTestFinished } from 'vitest';
+import { and, eq, isNotNull, like } from 'drizzle-orm';
+import { afterAll, describe, expect, inject, it, onTestFinished, vi } from 'vitest';
 import { searchAudit } from '../../../src/access/audit-search.ts';
 import { accessOf } from '../../../src/access/roles.ts';
 import { setPaused } from '../../../src/agents/administer.ts';
@@ -10,8 +10,9 @@ import { requireProposal } from '../../../src/approvals/proposal.ts';
 import { SYSTEM } from '../../../src/domain/actor.ts';
 import { startRun } from '../../../src/runs/start.ts';
 import { CHANNELS, textOf, USERS } from '../../../src/sandbox/slack/stand-in.ts';
+import { Sender } from '../../../src/slack/delivery/sender.ts';
 import { notify } from '../../../src/store/outbox.ts';
-import { proposals } from '../../../src/store/schema.ts';
+import { proposals, runs } from '../../../src/store/schema.ts';
 import { type Exchange, isWrite, proxyCluster } from '../../chaos/proxy.ts';
 import { buildApp, Replica } from '../../chaos/replica.ts';
 import { startTestApp } from '../../support/app.ts';
@@ -240,19 +241,27 @@ describe('scaling out', () => {
 
   it('sends an answer to Slack ahead of the notices that were there first', async () => {
     const { core } = app;
-    let isLimited = true;
-    slack.failNext('chat.postMessage', { retryAfter: 1, times: 1000, when: () => isLimited });
+    // Slow notices take every place in the courier, and then one place comes free.
+    const { post } = Sender.prototype;
+    const held: (() => void)[] = [];
+    const spy = vi.spyOn(Sender.prototype, 'post').mockImplementation(async function (this: Sender, to, planned) {
+      if (planned.text === 'Background notice') await new Promise<void>((release) => held.push(release));
+      return post.call(this, to, planned);
+    });
+    onTestFinished(() => {
+      spy.mockRestore();
+      for (const release of held) release();
+    });
     await core.db.transaction(async (tx) => {
-      for (let index = 0; index < 80; index++)
+      for (let index = 0; index < 20; index++)
         await notify(core, tx, { id: `n${index}`, channel: CHANNELS.ops, text: 'Background notice' });
     });
+    await eventually(() => expect(held).toHaveLength(16));
     const chat = await ask('quick');
-    await until(() => chat.requests().length);
-    isLimited = false;
-    const posted = () =>
-      slack.workspace.everythingIn(CHANNELS.ops).filter(({ bot_id, ts }) => bot_id && ts > chat.threadTs);
+    await until(() => core.db.$count(runs, and(like(runs.prompt, `%${chat.mark}%`), isNotNull(runs.endedAt))));
+    expect(chat.replies()).toEqual([]);
+    held[0]?.();
     await chat.answers(1);
-    expect(posted().findIndex((message) => !textOf(message).includes('Background notice'))).toBeLessThan(60);
   });
 
   it('applies an approval, and starts a question first, while background runs fill every place', async () => {
