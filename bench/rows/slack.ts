@@ -9,7 +9,7 @@ import type { Stage } from '../stage.ts';
 
 const RUNS_IN_PROGRESS = 200;
 const PROBES = 200;
-const MENTIONS_PER_SECOND = 10;
+const MENTIONS_PER_SECOND = 20;
 const SAMPLES = 20;
 
 export function questionOf({ planted }: Stage, index: number): string {
