@@ -308,7 +308,12 @@ describe('deciding in modals', () => {
 
   it('confirms destructive changes inside Approve all, and leaves out those that need a name typed', async () => {
     const namespace = await withDeployments('web', 'api');
-    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+    // A claim that got its volume after the preview would rightly make its deletion stale.
+    const spec = {
+      storageClassName: 'none',
+      accessModes: ['ReadWriteOnce'],
+      resources: { requests: { storage: '1Gi' } },
+    };
     await apply(namespace, manifest('v1', 'PersistentVolumeClaim', 'data', { spec }));
     const remove = (kind: string, name: string) => call('delete_resource', { kind, namespace, name });
     const chat = await ask(
