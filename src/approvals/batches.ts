@@ -29,7 +29,8 @@ export function within(namespaces: Namespaces): SQL | undefined {
 }
 
 export async function loadBatch(db: Database, runId: string, view: Namespaces = '*'): Promise<Batch> {
-  const [run, rows] = await Promise.all([requireRun(db, runId), proposalsOf(db, runId, within(view))]);
+  const run = await requireRun(db, runId);
+  const rows = await proposalsOf(db, runId, within(view));
   const ids = rows.map(({ id }) => id);
   const given = await db.select().from(decisions).where(inArray(decisions.proposalId, ids)).orderBy(decisions.at);
   return {

@@ -60,12 +60,16 @@ function viewOf(report: Report, related: Run[], batches: Map<string, DecidedProp
   const live = history.filter(
     ({ status, runId }) => status === 'pending' || IN_FLIGHT.includes(status) || runId === latest?.id,
   );
+  // Its proposals are withdrawn just before the next investigation starts, which does not mean that there is no fix.
+  const isSuperseded =
+    report.investigated !== report.fingerprint &&
+    history.some(({ runId, status }) => runId === investigation?.id && status === 'withdrawn');
   const visible = ({ namespace }: DecidedProposal): boolean => includesNamespace(view, namespace);
   return {
     report,
     investigation,
     runs: current,
-    status: statusOf({ report, investigation, proposals: live }),
+    status: statusOf({ report, investigation: isSuperseded ? undefined : investigation, proposals: live }),
     history: history.filter(visible),
     undoable: related
       .flatMap(batchOf)
@@ -80,16 +84,15 @@ export async function loadViews(db: Database, some: Report[], view: Namespaces =
   const threads = some.map(({ conversationId }) => conversationId);
   const filers = some.flatMap(({ filedBy }) => filedBy);
   const ofThese = or(inArray(runs.conversationId, threads), inArray(runs.rootId, filers));
-  const [allRuns, rows] = await Promise.all([
-    db.select().from(runs).where(ofThese).orderBy(runs.number),
-    db
-      .select({ proposal: proposals, decision: decisions })
-      .from(proposals)
-      .innerJoin(runs, eq(runs.id, proposals.runId))
-      .leftJoin(decisions, and(eq(decisions.proposalId, proposals.id), eq(decisions.revision, proposals.revision)))
-      .where(ofThese)
-      .orderBy(proposals.position, decisions.at),
-  ]);
+  // In this order: a run that is seen to have ended must be seen with its proposals, or it would seem to have no fix.
+  const allRuns = await db.select().from(runs).where(ofThese).orderBy(runs.number);
+  const rows = await db
+    .select({ proposal: proposals, decision: decisions })
+    .from(proposals)
+    .innerJoin(runs, eq(runs.id, proposals.runId))
+    .leftJoin(decisions, and(eq(decisions.proposalId, proposals.id), eq(decisions.revision, proposals.revision)))
+    .where(ofThese)
+    .orderBy(proposals.position, decisions.at);
   const decided = [...groupBy(rows, ({ proposal }) => proposal.id).values()].flatMap((group) =>
     group
       .slice(0, 1)

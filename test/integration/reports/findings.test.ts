@@ -77,11 +77,19 @@ describe.concurrent('with no model', () => {
 
   it('says on a closed card what became of its proposal, though a later investigation had none', async () => {
     const namespace = await watched();
-    await outOfMemory(namespace, 'web', { spec: RECREATE });
-    await untilCard(app, namespace, 'Waiting for approval');
-    await run(namespace, IMAGES.webCrashing);
-    const card = await untilCard(app, namespace, '*Needs a person*');
-    await app.slack.as(USERS.approver).click(card, 'Solve');
+    await failedRollout(namespace, 'web');
+    const card = await untilCard(app, namespace, 'Waiting for approval');
+    // No rule rolls back a paused Deployment.
+    const path = `/apis/apps/v1/namespaces/${namespace}/deployments/web`;
+    await api('PATCH', path, { spec: { paused: true } }, 'application/merge-patch+json');
+    const view = app.core.clusters.get('sandbox').view({ namespaces: [namespace] });
+    await eventually(async () => (await view.snapshot()).list('Deployment')).toMatchObject([
+      { spec: { paused: true } },
+    ]);
+    const approver = app.slack.as(USERS.approver);
+    await approver.click(card, 'Replay');
+    await approver.click(await untilCard(app, namespace, '*Needs a person*'), 'Solve');
+    expect(await runsOf(app, namespace)).toHaveLength(2);
     await eventually(() => textOf(rootsAbout(app, namespace)[0])).toMatch(/\*Solved\*.*Withdrawn/);
   });
 
