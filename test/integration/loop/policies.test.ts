@@ -1,3 +1,4 @@
+import { eq } from 'drizzle-orm';
 import { afterAll, afterEach, describe, expect, it } from 'vitest';
 import { allowChannel, changeSetting, grantRole, revokeRole } from '../../../src/agents/administer.ts';
 import { createAgent } from '../../../src/agents/manage.ts';
@@ -223,8 +224,10 @@ describe('policies', () => {
     };
     const chat = await ask('slowly', [disallowing]);
     await until(async () => {
-      const [run] = (await listRuns(core, app.admin, { limit: 1 })).items;
-      return run?.prompt.includes(chat.mark) && run.endedAt && (await core.db.$count(outbox)) === 0;
+      const run = (await listRuns(core, app.admin, { limit: 20 })).items.find(({ prompt }) =>
+        prompt.includes(chat.mark),
+      );
+      return run?.endedAt && (await core.db.$count(outbox, eq(outbox.id, run.id))) === 0;
     });
     expect(chat.text()).not.toContain('late answer');
   });
