@@ -42,10 +42,17 @@ export async function openQueues(
   const workers: { close(): Promise<void> }[] = [];
   const inProgress = new Set<Promise<void>>();
 
-  const add: Queues['add'] = (name, id, { delayMs = 0, background } = {}) =>
-    broker.oneAtATime(`${name}:${id}`, () =>
+  const adding = new Set<Promise<void>>();
+  let isClosing = false;
+
+  const add: Queues['add'] = async (name, id, { delayMs = 0, background } = {}) => {
+    if (isClosing) throw new Error('Countersign is shutting down.');
+    const added = broker.oneAtATime(`${name}:${id}`, () =>
       delayMs > 0 ? addTimer(queues[name], { id, background }, delayMs) : addRun(queues[name], { id, background }),
     );
+    adding.add(added);
+    await added.finally(() => adding.delete(added));
+  };
 
   /** Never throws, so that no failure's text is stored with the job. */
   async function run(name: QueueName, job: StoredJob, handle: (job: Job) => Promise<void>): Promise<void> {
@@ -108,6 +115,9 @@ export async function openQueues(
 
     async close(): Promise<void> {
       await stopWorking();
+      // A closed queue never answers an add, which would then keep its Postgres connection for ever.
+      isClosing = true;
+      await Promise.allSettled(adding);
       await Promise.all(Object.values(queues).map((queue) => queue.close()));
     },
   };

@@ -80,6 +80,14 @@ describe.each([
     await expect(brief.close()).resolves.toBeUndefined();
   });
 
+  it.runIf(!embedded)('closes while jobs are being added, and leaves no add unanswered', async () => {
+    const brief = await openStore(options);
+    const adds = Promise.allSettled(['a', 'b', 'c'].map((id) => brief.queues.add('inbox', id)));
+    await brief.close();
+    expect(await adds).toMatchObject(Array(3).fill({ status: 'fulfilled' }));
+    await expect(brief.queues.add('inbox', 'late')).rejects.toThrow('shutting down');
+  });
+
   it('runs any text as an id, again and again', async () => {
     const odd = ['7', '0', 'a:b', 'repeat:a:1', '', 'ünï "x" {y}', 'x'.repeat(5000)];
     for (const round of [1, 2]) {
