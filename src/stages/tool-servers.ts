@@ -1,4 +1,4 @@
-import { and, arrayContains, eq, notInArray } from 'drizzle-orm';
+import { and, arrayContains, eq, inArray } from 'drizzle-orm';
 import { loadSettings } from '../access/settings.ts';
 import type { Core } from '../agents/core.ts';
 import { checkServer, configuredServers, SERVER_CHANGED, storedState } from '../agents/tool-servers.ts';
@@ -44,9 +44,13 @@ export async function watchToolServers(core: Core, shutdown: AbortSignal): Promi
   };
 
   async function checkDue(everyOne: boolean): Promise<void> {
+    // Read before the settings, so that a server added meanwhile is not taken for a removed one.
+    const stored = await core.db.select({ name: toolServerStates.name }).from(toolServerStates);
+    const known = [...core.toolServers.connected(), ...stored.map(({ name }) => name)];
     const servers = configuredServers(core, await loadSettings(core.db));
-    core.toolServers.keepOnly([...servers.keys()]);
-    if (everyOne) await core.db.delete(toolServerStates).where(notInArray(toolServerStates.name, [...servers.keys()]));
+    const removed = known.filter((name) => !servers.has(name));
+    core.toolServers.letGo(removed);
+    if (removed.length > 0) await core.db.delete(toolServerStates).where(inArray(toolServerStates.name, removed));
     for (const [name, server] of servers) {
       const state = await storedState(core.db, name, server);
       const fresh = state && !state.problem && Date.now() - Number(state.checkedAt) < HEALTHY_CHECK_MS;

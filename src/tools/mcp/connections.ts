@@ -75,9 +75,12 @@ export class ToolServerConnections {
     );
   }
 
-  /** Lets go of the servers that are no longer configured. */
-  keepOnly(names: string[]): void {
-    for (const [name, connection] of this.current) if (!names.includes(name)) this.retire(name, connection);
+  connected(): string[] {
+    return [...this.current.keys()];
+  }
+
+  letGo(names: string[]): void {
+    for (const [name, connection] of this.current) if (names.includes(name)) this.retire(name, connection);
   }
 
   async close(): Promise<void> {
