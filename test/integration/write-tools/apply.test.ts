@@ -239,6 +239,7 @@ describe.concurrent('verifying', () => {
     const namespace = await freshNamespace();
     const stuck = deployment('web', { pod: { nodeSelector: { disk: 'none' } }, spec: { progressDeadlineSeconds: 1 } });
     const { reaches } = await run('create_resource', { manifest: inNamespace(namespace, stuck) });
+    await untilPodShows(namespace, 'web', 'Unschedulable');
     expect((await reaches('not_recovered')).detail).toMatch(/deadline: pod web-.* has no node/);
   });
 
