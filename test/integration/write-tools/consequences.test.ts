@@ -255,4 +255,8 @@ it("patches, scales and judges a custom resource, and lists it among its definit
   expect(await afterReport(3, 'True')).toBe('recovered');
   const { preview } = await run('delete_resource', { kind: 'crd', name: kind });
   expect(preview).toMatchObject({ danger: 'type_name', casualties: [`1 Gizmo: ${namespace}/web`] });
+
+  await expect.poll(() => api('GET', `/apis/${group}/v1/gizmos`).catch(() => 'gone')).toBe('gone');
+  const emptied = async () => (await propose('delete_resource', { kind: 'Namespace', name: namespace })).preview;
+  await expect.poll(async () => (await emptied()).casualties.join()).not.toContain('Gizmo');
 });

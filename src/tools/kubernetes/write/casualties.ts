@@ -1,5 +1,6 @@
 import type { Address, ClusterView, ListQuery, ResourceType } from '../../../cluster/contract.ts';
 import { groupOf } from '../../../cluster/kinds.ts';
+import { hasStatus } from '../../../cluster/resources.ts';
 import type { KubeObject } from '../../../domain/kube.ts';
 import { plural } from '../../../domain/text.ts';
 import { isIrreplaceable, type Stakes } from './danger.ts';
@@ -103,13 +104,21 @@ async function search(
           const summary = summarise(object);
           if (keep(summary)) result.found.push(summary);
         }
-      } catch {
-        result.unchecked.push(type.kind);
+      } catch (error) {
+        if (!hasStatus(error, 404) || (await mayStillExist(cluster, type))) result.unchecked.push(type.kind);
       }
     }
   };
   await Promise.all(Array.from({ length: PARALLEL_LISTS }, work));
   return result;
+}
+
+/** Discovery is cached, so it can name a kind whose definition, and so whose every object, has since been deleted. */
+async function mayStillExist(cluster: ClusterView, { plural: resource, apiVersion }: ResourceType): Promise<boolean> {
+  const definition = { kind: 'CustomResourceDefinition', name: `${resource}.${groupOf(apiVersion)}` };
+  return addressOf(cluster, definition)
+    .then((address) => cluster.get(address))
+    .then(Boolean, () => true);
 }
 
 function summarise(object: KubeObject): Found {
