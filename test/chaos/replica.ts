@@ -52,11 +52,11 @@ export class Replica {
     this.daemon?.process.kill(name);
   }
 
-  /** `kill -9`. Resolves once the process is gone. */
-  async kill() {
+  /** Resolves once the process is gone. */
+  async kill(signal: 'SIGKILL' | 'SIGTERM' = 'SIGKILL') {
     this.up = false;
     const { daemon } = this;
-    if (daemon?.process.kill('SIGKILL')) await once(daemon.process, 'exit');
+    if (daemon?.process.kill(signal)) await once(daemon.process, 'exit');
     await daemon?.stop();
   }
 }

@@ -93,7 +93,8 @@ describe('a frozen worker', () => {
     await eventually(async () =>
       expect(await readFile(first.logPath, 'utf8')).toMatch(/lease on batch:\S+ is no longer held/),
     );
-    await first.kill();
+    // It may have just sent an edit from before it froze, and needs to live long enough to have that redrawn.
+    await first.kill('SIGTERM');
     expect(await writesBy(namespace)).toHaveLength(1);
     await chat.card(/\*Applied\*/);
     expect(chat.replies()).toHaveLength(3);
