@@ -3,7 +3,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { eq } from 'drizzle-orm';
-import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { changeSetting } from '../../../src/agents/administer.ts';
 import { updateAgent } from '../../../src/agents/manage.ts';
@@ -57,12 +57,13 @@ describe('restarts and replicas', () => {
     const tool = toolNamed('get_events') as ReadTool;
     const { run } = tool;
     onTestFinished(() => void Object.assign(tool, { run }));
-    tool.run = (_input, { signal }) => new Promise((_, reject) => signal.addEventListener('abort', reject));
+    tool.run = vi.fn((_input, { signal }) => new Promise((_, reject) => signal.addEventListener('abort', reject)));
     const chat = await ask('look', [
       { tools: [{ name: 'get_events', input: { namespace: 'default' } }] },
       { text: 'Finished after all.' },
     ]);
     await chat.shows('get_events');
+    await expect.poll(() => tool.run).toHaveBeenCalled();
     await app.restart();
     await chat.shows('Finished after all.');
     await chat.say(USERS.approver, 'and now?');
