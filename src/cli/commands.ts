@@ -30,10 +30,7 @@ export function addLocalCommands(program: Command): void {
     .description('set up the Slack app, the tokens and .env')
     .action(async () => (await import('./init.ts')).init());
 
-  program
-    .command('doctor')
-    .hook('preAction', loadEnvFile)
-    .option('--json', 'print JSON')
+  scriptable(program.command('doctor'))
     .description('check the settings, Slack, the model, cluster rights, the database and the queue')
     .action(async (options) => {
       process.exitCode = await (await import('./doctor/doctor.ts')).doctor(options);
@@ -78,14 +75,9 @@ export function addLocalCommands(program: Command): void {
     .description('fill an empty database from a backup, or with - from standard input')
     .action(async (file) => (await import('./backup.ts')).restoreFrom(file));
 
-  program
-    .command('token')
-    .description('make named API tokens')
-    .command('create <name>')
-    .hook('preAction', loadEnvFile)
+  scriptable(program.command('token').description('make named API tokens').command('create <name>'))
     .description('make a token that acts as a person, by opening the database directly')
     .requiredOption('--user <id>', 'their member id')
-    .option('--json', 'print JSON')
     .action(async (name, options) => (await import('./token.ts')).makeToken(name, options));
 }
 

@@ -1,4 +1,5 @@
 import type { V1ControllerRevision } from '@kubernetes/client-node';
+import { withSortedKeys } from '../domain/ids.ts';
 import type { KubeObject, Typed } from '../domain/kube.ts';
 import { redact, redactObject } from '../domain/redact.ts';
 import { clip } from '../domain/text.ts';
@@ -136,9 +137,7 @@ export function originOf(made: Pod | Job, workload: KubeObject, state: ClusterSt
 
 /** JSON with its keys in order, since a ControllerRevision holds them in another than its workload does. */
 export function orderedJson(value: unknown): string {
-  return JSON.stringify(value, (_key, item) =>
-    item?.constructor === Object ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
-  );
+  return JSON.stringify(withSortedKeys(value));
 }
 
 /** Each leaf by its path. Items of a list go by their name, so that an insertion changes no other. */

@@ -2,9 +2,9 @@ import { count, isNotNull, sql } from 'drizzle-orm';
 import { type Context, Hono } from 'hono';
 import type { Registry } from 'prom-client';
 import type { Core } from '../agents/core.ts';
+import { QUEUE_NAMES } from '../store/contract.ts';
 import { inbox, outbox, proposals, runs, spend } from '../store/schema.ts';
 import { authenticator } from './api/auth.ts';
-import { QUEUES } from './api/install.ts';
 import { fail } from './errors.ts';
 
 type Client = typeof import('prom-client');
@@ -47,7 +47,7 @@ async function installMetrics({ Registry, Counter, Gauge }: Client, { db, queues
   }
 
   async function readQueues(): Promise<void> {
-    const backlogs = await Promise.all(QUEUES.map(async (queue) => ({ queue, ...(await queues.backlog(queue)) })));
+    const backlogs = await Promise.all(QUEUE_NAMES.map(async (queue) => ({ queue, ...(await queues.backlog(queue)) })));
     const each = (read: (backlog: (typeof backlogs)[number]) => number): Sample[] =>
       backlogs.map((backlog) => ({ queue: backlog.queue, value: read(backlog) }));
     const age = (since = new Date()): number => Math.max(0, Date.now() - Number(since)) / 1000;

@@ -12,7 +12,7 @@ import type { SeenFinding } from '../store/schema.ts';
 export class Survey {
   /** Those that have outlasted their waiting period. */
   readonly due: Diagnosis[];
-  /** Those that show a failure, but have not yet. */
+  /** Those that show a failure, but are still in their waiting period. */
   readonly young: Diagnosis[];
   private readonly byObject = new Map<string, Diagnosis[]>();
 

@@ -18,7 +18,8 @@ export interface Signals {
   on(topic: string, listener: (id: string) => void): () => void;
 }
 
-export type QueueName = 'inbox' | 'observe' | 'analyse' | 'act' | 'feedback' | 'recommend';
+export const QUEUE_NAMES = ['inbox', 'observe', 'analyse', 'act', 'feedback', 'recommend'] as const;
+export type QueueName = (typeof QUEUE_NAMES)[number];
 
 export interface Schedule {
   id: string;

@@ -4,12 +4,11 @@ import { describeError } from '../domain/errors.ts';
 import type { Logger } from '../domain/log.ts';
 import { redact } from '../domain/redact.ts';
 import type { Broker } from './broker.ts';
-import type { Job, QueueName, Queues } from './contract.ts';
+import { type Job, QUEUE_NAMES, type QueueName, type Queues } from './contract.ts';
 import { addRun, addTimer, type JobData, type JobKind, type JobQueue } from './jobs.ts';
 import { outageLogger } from './outage.ts';
 import { intendedTime, reconcileSchedules, repeatStrategy } from './schedules.ts';
 
-const QUEUE_NAMES: QueueName[] = ['inbox', 'observe', 'analyse', 'act', 'feedback', 'recommend'];
 /** How long a stopping worker may take to record its finished jobs. It would wait for ever for a server that is down. */
 const SIGN_OFF_MS = 2000;
 

@@ -1,4 +1,4 @@
-import { deployment, RECREATE, type WorkloadOptions } from '../../src/sandbox/cluster/manifests.ts';
+import { deployment, manifest, RECREATE, type WorkloadOptions } from '../../src/sandbox/cluster/manifests.ts';
 import { IMAGES } from '../../src/sandbox/cluster/nodes/images.ts';
 import * as waits from '../../src/sandbox/cluster/waits.ts';
 import { apply, sandbox } from './cluster.ts';
@@ -57,4 +57,14 @@ export async function logging(
   }
   await healthy(namespace, name, { image: IMAGES.logger, env });
   return untilPodShows(namespace, name, 'Running');
+}
+
+/** Lets a Kubernetes group do anything in the namespace. */
+export function makeNamespaceAdmins(namespace: string, group: string) {
+  const rbac = 'rbac.authorization.k8s.io';
+  const binding = manifest(`${rbac}/v1`, 'RoleBinding', group, {
+    roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: 'cluster-admin' },
+    subjects: [{ apiGroup: rbac, kind: 'Group', name: group }],
+  });
+  return apply(namespace, binding);
 }

@@ -4,10 +4,8 @@ import { loadSettings } from '../../access/settings.ts';
 import type { Core } from '../../agents/core.ts';
 import { allAgents } from '../../agents/registry.ts';
 import { SETTING_KINDS } from '../../domain/settings.ts';
-import type { QueueName, Store } from '../../store/contract.ts';
+import { QUEUE_NAMES, type Store } from '../../store/contract.ts';
 import { type Api, endpoint } from './endpoint.ts';
-
-export const QUEUES: QueueName[] = ['inbox', 'observe', 'analyse', 'act', 'feedback', 'recommend'];
 
 const installSchema = z.object({
   channels: z.array(z.string()).describe('Allowed, or reported to by an agent'),
@@ -21,7 +19,7 @@ const installSchema = z.object({
 export type InstallJson = z.infer<typeof installSchema>;
 
 async function queueFacts({ queues }: Store): Promise<InstallJson['queue']> {
-  const backlogs = await Promise.all(QUEUES.map((name) => queues.backlog(name)));
+  const backlogs = await Promise.all(QUEUE_NAMES.map((name) => queues.backlog(name)));
   const now = Date.now();
   return {
     waiting: backlogs.reduce((sum, { waiting }) => sum + waiting, 0),

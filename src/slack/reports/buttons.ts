@@ -15,8 +15,7 @@ import {
 import { getReport } from '../../reports/queries.ts';
 import { describeReport } from '../../reports/report.ts';
 import type { Report } from '../../store/schema.ts';
-import { modal, paragraph, plain, richText, section, span } from '../blocks/layout.ts';
-import { fallbackText } from '../blocks/text.ts';
+import { modal, paragraph, plain, richText, saying, span } from '../blocks/layout.ts';
 import type { Slack } from '../context.ts';
 import { option } from '../home/forms/choices.ts';
 import { openFollowing } from '../home/open-modals.ts';
@@ -54,7 +53,7 @@ export function registerReportButtons(slack: Slack): void {
   const { core } = slack;
   /** A card, a modal and App Home redraw themselves; a command's reply does not. */
   const confirm = async ({ body, tell }: Click, done: string): Promise<void> => {
-    if (body.container.is_ephemeral) await tell({ text: fallbackText(done), blocks: [section(done)] });
+    if (body.container.is_ephemeral) await tell(saying(done));
   };
 
   onClick(slack, 'report_solve', async (click) => {

@@ -1,7 +1,7 @@
 import { createPatch } from 'diff';
 import { stringify } from 'yaml';
 import { z } from 'zod';
-import { digest } from '../../domain/ids.ts';
+import { digest, withSortedKeys } from '../../domain/ids.ts';
 import { escapeCharacter } from '../../domain/text.ts';
 import type { ToolDefinition } from '../../domain/tool-server.ts';
 
@@ -27,13 +27,6 @@ export function usableDefinitions(listed: unknown[]): ToolDefinition[] {
     .filter(isUsable)
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .filter(({ name }, index, all) => name !== all[index - 1]?.name && name !== all[index + 1]?.name);
-}
-
-function withSortedKeys(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withSortedKeys);
-  if (typeof value !== 'object' || value === null) return value;
-  const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
-  return Object.fromEntries(entries.map(([key, inner]) => [key, withSortedKeys(inner)]));
 }
 
 /** Covers every field, in whatever order. The same definition at another address is another tool. */

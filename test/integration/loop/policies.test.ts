@@ -11,9 +11,9 @@ import { outbox } from '../../../src/store/schema.ts';
 import { startTestApp } from '../../support/app.ts';
 import { call, chatWith, proposing, scale, until } from '../../support/chat.ts';
 import { cliFolder } from '../../support/cli.ts';
-import { apply, freshNamespace, writesBy } from '../../support/cluster.ts';
+import { freshNamespace, writesBy } from '../../support/cluster.ts';
 import { apiClient, namedToken } from '../../support/http.ts';
-import { failedRollout, healthy, logging, manifest } from '../../support/workloads.ts';
+import { failedRollout, healthy, logging, makeNamespaceAdmins } from '../../support/workloads.ts';
 
 const app = await startTestApp();
 const { ask, script, thread } = chatWith(app);
@@ -154,14 +154,7 @@ describe('policies', () => {
     const refused = await chat.card(/Failed, not applied.*User "on-call" cannot patch/);
     expect(await writesBy(namespace)).toEqual([]);
 
-    const rbac = 'rbac.authorization.k8s.io';
-    await apply(
-      namespace,
-      manifest(`${rbac}/v1`, 'RoleBinding', 'sre', {
-        roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: 'cluster-admin' },
-        subjects: [{ apiGroup: rbac, kind: 'Group', name: 'sre' }],
-      }),
-    );
+    await makeNamespaceAdmins(namespace, 'sre');
     await approver.click(refused, 'Refresh');
     await approver.click(await chat.card('Waiting for approval'), 'Approve');
     await chat.card('Recovered');

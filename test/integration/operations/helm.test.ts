@@ -12,7 +12,7 @@ import { USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { PreconditionFailed } from '../../../src/tools/contract.ts';
 import { helmTools } from '../../../src/tools/helm/index.ts';
 import { api, apply, freshNamespace, getObject, writesBy } from '../../support/cluster.ts';
-import { configMap, IMAGES, manifest } from '../../support/workloads.ts';
+import { configMap, IMAGES, makeNamespaceAdmins } from '../../support/workloads.ts';
 import { gadgetChart, shopChart, startChartRepository } from './charts.ts';
 import { driver, startOperator } from './harness.ts';
 
@@ -89,14 +89,7 @@ describe.concurrent('Helm', () => {
 
     await changeSetting(app.core, app.admin, 'policy', 'own', () => ({ impersonate: true }));
     await changeSetting(app.core, app.admin, 'identity', USERS.approver, () => ({ user: 'on-call', groups: ['sre'] }));
-    const rbac = 'rbac.authorization.k8s.io';
-    await apply(
-      namespace,
-      manifest(`${rbac}/v1`, 'RoleBinding', 'sre', {
-        roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: 'cluster-admin' },
-        subjects: [{ apiGroup: rbac, kind: 'Group', name: 'sre' }],
-      }),
-    );
+    await makeNamespaceAdmins(namespace, 'sre');
     await approve(install);
     expect((await until(install.id, { status: 'failed' })).detail).toMatch(/User "on-call" cannot .*priorityclasses/);
     expect(await writesBy(namespace)).toEqual([]);
