@@ -21,6 +21,11 @@ export interface Batch {
   proposals: DecidedProposal[];
 }
 
+/** Whether a proposal's whole extent lies in these namespaces. */
+export function isWithin(namespaces: Namespaces, { preview }: Pick<Proposal, 'preview'>): boolean {
+  return coversNamespaces(namespaces, extentOf(preview));
+}
+
 /** The proposals whose whole extent lies in these namespaces. */
 export function within(namespaces: Namespaces): SQL | undefined {
   if (namespaces === '*') return undefined;
@@ -44,8 +49,7 @@ export async function loadBatch(db: Database, runId: string, view: Namespaces = 
 
 export async function getProposal(core: Core, access: Access, id: string): Promise<DecidedProposal> {
   const { runId, preview } = await requireProposal(core.db, id);
-  if (!coversNamespaces(access.view, extentOf(preview)))
-    throw new NeedsAdmin('You need a role that covers this change to see it.');
+  if (!isWithin(access.view, { preview })) throw new NeedsAdmin('You need a role that covers this change to see it.');
   const batch = await loadBatch(core.db, runId);
   return batch.proposals.find((proposal) => proposal.id === id) as DecidedProposal;
 }
@@ -79,7 +83,7 @@ export async function listWaiting(core: Core, access: Access, query: PageQuery):
 /** The writes that have begun and not ended. Of those beyond this person's role, only how many. */
 export async function listUnderWay(core: Core, access: Access): Promise<{ seen: Proposal[]; unseen: number }> {
   const all = await core.db.select().from(proposals).where(hasStatus('applying')).orderBy(proposals.appliedAt);
-  const seen = all.filter(({ preview }) => coversNamespaces(access.view, extentOf(preview)));
+  const seen = all.filter((proposal) => isWithin(access.view, proposal));
   return { seen, unseen: all.length - seen.length };
 }
 

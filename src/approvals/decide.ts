@@ -3,14 +3,14 @@ import { type Access, NeedsAdmin } from '../access/roles.ts';
 import { loadSettings } from '../access/settings.ts';
 import type { Core } from '../agents/core.ts';
 import { Refusal } from '../domain/errors.ts';
-import { coversNamespaces } from '../domain/reach.ts';
 import { clip } from '../domain/text.ts';
 import { passGate } from '../gate/gate.ts';
-import { extentOf, requireUnpaused, writeRules } from '../gate/policy.ts';
+import { requireUnpaused, writeRules } from '../gate/policy.ts';
 import type { Database } from '../store/contract.ts';
 import { enqueue } from '../store/enqueue.ts';
 import { type Decision, decisions, type Proposal, proposals } from '../store/schema.ts';
 import { approvalsOf, identityOf, requireApprover } from './authorisation.ts';
+import { isWithin } from './batches.ts';
 import {
   describeProposal,
   move,
@@ -146,7 +146,7 @@ export async function decide(core: Core, access: Access, request: DecisionReques
 /** Previews a lapsed proposal against the cluster as it is now, and offers it again. */
 export async function refresh(core: Core, access: Access, id: string): Promise<Proposal> {
   const proposal = await requireProposal(core.db, id);
-  if (!coversNamespaces(access.view, extentOf(proposal.preview))) {
+  if (!isWithin(access.view, proposal)) {
     throw new NeedsAdmin('You need a role that covers this change to refresh it.');
   }
   const lapsed = proposal.status === 'pending' && proposal.expiresAt <= new Date();

@@ -1,10 +1,10 @@
 import { and, desc, eq, inArray, or } from 'drizzle-orm';
-import type { DecidedProposal } from '../approvals/batches.ts';
+import { type DecidedProposal, isWithin } from '../approvals/batches.ts';
 import { MAX_PROPOSALS } from '../approvals/draft.ts';
 import { IN_FLIGHT } from '../approvals/proposal.ts';
 import { groupBy } from '../detect/objects.ts';
 import { SYSTEM } from '../domain/actor.ts';
-import { includesNamespace, type Namespaces } from '../domain/reach.ts';
+import type { Namespaces } from '../domain/reach.ts';
 import type { Database } from '../store/contract.ts';
 import {
   conversations,
@@ -64,7 +64,7 @@ function viewOf(report: Report, related: Run[], batches: Map<string, DecidedProp
   const isSuperseded =
     report.investigated !== report.fingerprint &&
     history.some(({ runId, status }) => runId === investigation?.id && status === 'withdrawn');
-  const visible = ({ namespace }: DecidedProposal): boolean => includesNamespace(view, namespace);
+  const visible = (proposal: DecidedProposal): boolean => isWithin(view, proposal);
   return {
     report,
     investigation,

@@ -5,9 +5,11 @@ import { afterAll, describe, expect, it } from 'vitest';
 import { changeSetting } from '../../../src/agents/administer.ts';
 import { mayDecide } from '../../../src/approvals/authorisation.ts';
 import { getProposal, listWaiting } from '../../../src/approvals/batches.ts';
+import { requireRun } from '../../../src/approvals/proposal.ts';
 import { Refusal } from '../../../src/domain/errors.ts';
 import type { Reach } from '../../../src/domain/reach.ts';
 import { INSTALL, type Settings } from '../../../src/domain/settings.ts';
+import { loadViews } from '../../../src/reports/view.ts';
 import { USERS } from '../../../src/sandbox/slack/stand-in.ts';
 import { PreconditionFailed } from '../../../src/tools/contract.ts';
 import { helmTools } from '../../../src/tools/helm/index.ts';
@@ -86,6 +88,10 @@ describe.concurrent('Helm', () => {
     expect(mayDecide(local, install)).toBe(false);
     await expect(getProposal(app.core, local, install.id)).rejects.toThrow('a role that covers this change');
     expect((await listWaiting(app.core, local, { limit: 5 })).total).toBe(0);
+    const { conversationId } = await requireRun(app.core.db, install.runId);
+    const report = { conversationId, state: 'open', openedAt: new Date(0), filedBy: [], objects: [] };
+    const onReport = async (view) => (await loadViews(app.core.db, [report], view))[0].proposals;
+    expect([await onReport('*'), await onReport(local.view)]).toMatchObject([[{ id: install.id }], []]);
 
     await changeSetting(app.core, app.admin, 'policy', 'own', () => ({ impersonate: true }));
     await changeSetting(app.core, app.admin, 'identity', USERS.approver, () => ({ user: 'on-call', groups: ['sre'] }));
