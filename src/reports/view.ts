@@ -84,20 +84,19 @@ export async function loadViews(db: Database, some: Report[], view: Namespaces =
   const threads = some.map(({ conversationId }) => conversationId);
   const filers = some.flatMap(({ filedBy }) => filedBy);
   const ofThese = or(inArray(runs.conversationId, threads), inArray(runs.rootId, filers));
-  // In this order: a run that is seen to have ended must be seen with its proposals, or it would seem to have no fix.
-  const allRuns = await db.select().from(runs).where(ofThese).orderBy(runs.number);
+  // One statement, since a run's end and its proposals are stored together and must be seen together.
   const rows = await db
-    .select({ proposal: proposals, decision: decisions })
-    .from(proposals)
-    .innerJoin(runs, eq(runs.id, proposals.runId))
+    .select({ run: runs, proposal: proposals, decision: decisions })
+    .from(runs)
+    .leftJoin(proposals, eq(proposals.runId, runs.id))
     .leftJoin(decisions, and(eq(decisions.proposalId, proposals.id), eq(decisions.revision, proposals.revision)))
     .where(ofThese)
-    .orderBy(proposals.position, decisions.at);
-  const decided = [...groupBy(rows, ({ proposal }) => proposal.id).values()].flatMap((group) =>
-    group
-      .slice(0, 1)
-      .map(({ proposal }) => ({ ...proposal, decisions: group.flatMap(({ decision }) => decision ?? []) })),
-  );
+    .orderBy(runs.number, proposals.position, decisions.at);
+  const allRuns = [...new Map(rows.map(({ run }) => [run.id, run])).values()];
+  const decided = [...groupBy(rows, ({ proposal }) => proposal?.id).values()].flatMap((group) => {
+    const proposal = group[0]?.proposal;
+    return proposal ? { ...proposal, decisions: group.flatMap(({ decision }) => decision ?? []) } : [];
+  });
   const batches = groupBy(decided, ({ runId }) => runId);
   return some.map((report) => {
     const related = allRuns.filter(
